@@ -1,0 +1,1 @@
+"""Runs YAML scenarios of multi-turn chat against the mock or real providers."""

@@ -1,0 +1,3 @@
+from mockmodel.cli import main
+
+raise SystemExit(main())

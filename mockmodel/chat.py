@@ -1,0 +1,137 @@
+"""The neutral types: a Conversation goes in, a Reply comes out. No provider's format appears here."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+
+class ToolCall(Struct, frozen=True):
+    """A call made earlier in the conversation. It has no id, so that ids cannot change what the model says."""
+
+    name: str
+    arguments: str  # JSON text
+
+
+class Message(Struct, frozen=True):
+    role: Role
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_name: str = ""  # the tool whose result this is
+    reasoning: str = ""
+    media_tokens: int = 0  # images and documents are counted, never read
+
+
+class Tool(Struct, frozen=True):
+    name: str
+    description: str = ""
+    schema: str = '{"type":"object","properties":{}}'  # JSON Schema as text: hashable, and in the user's key order
+
+
+class Output(Struct, frozen=True):
+    """Structured output. Without a schema, any JSON object will do."""
+
+    schema: str | None = None
+    unquoted: bool = False  # a string is written bare, as Gemini's text/x.enum wants
+
+
+class Sampling(Struct, frozen=True, forbid_unknown_fields=True):
+    temperature: float = 1.0
+    top_k: int = 0  # 0 keeps every token
+    top_p: float = 1.0
+    seed: int | None = None
+    repetition_penalty: float = 1.0
+    frequency_penalty: float = 0.0
+    presence_penalty: float = 0.0
+    tokens: int | None = None  # a reply of exactly this length
+
+
+class Conversation(Struct, frozen=True):
+    """Everything that decides what the model says, and nothing else."""
+
+    messages: tuple[Message, ...]
+    tools: tuple[Tool, ...] = ()
+    tool_choice: Literal["auto", "none", "required"] = "auto"
+    allowed_tools: tuple[str, ...] = ()  # narrows the choice; a named tool is "required" with one name here
+    parallel_tools: bool = True
+    output: Output | None = None
+    prefill: str = ""  # the reply continues this text and does not repeat it
+    reasoning_budget: int = 0  # the most tokens to think for; 0 means no thinking
+    top_logprobs: int | None = None  # None: no logprobs; 0: those of the chosen tokens only
+    sampling: Sampling = Sampling()
+
+
+class ChatRequest(Struct, kw_only=True):
+    """A request for a reply. Each dialect adds what it must echo or remember."""
+
+    conversation: Conversation
+    model: str
+    stream: bool = False
+    max_tokens: int | None = None  # covers reasoning too
+    stop: tuple[str, ...] = ()
+    choices: int = 1
+    framing_tokens: int = 0  # what this provider counts on top of the prompt's own tokens
+    context_window: int | None = None  # a longer prompt is refused
+
+
+class Logprob(Struct, frozen=True):
+    token: bytes
+    logprob: float
+    top: tuple[tuple[bytes, float], ...] = ()
+
+
+PartKind = Literal["text", "reasoning", "tool_call", "refusal"]
+
+
+class Part(Struct, frozen=True):
+    """A run of output with one piece of text per token.
+
+    A token that ends inside a character has an empty piece, so any first N pieces are whole characters.
+    """
+
+    kind: PartKind
+    pieces: tuple[str, ...]  # for a tool call, its JSON arguments
+    name: str = ""  # the tool that is called
+    logprobs: tuple[Logprob, ...] = ()  # one per piece, when asked for
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces)
+
+
+Ending = Literal["stop", "stop_sequence", "tool_calls", "length", "content_filter", "prompt_blocked"]
+
+
+class Choice(Struct, frozen=True):
+    """Parts come in the order reasoning, text or refusal, tool calls. There may be none."""
+
+    parts: tuple[Part, ...]
+    ending: Ending
+    stop_sequence: str | None = None
+
+    @property
+    def tokens(self) -> int:
+        return sum([len(part.pieces) for part in self.parts])
+
+
+class Usage(Struct, frozen=True):
+    prompt_tokens: int
+    completion_tokens: int  # reasoning included
+    reasoning_tokens: int = 0
+
+
+Quirk = Literal[
+    "no_usage",  # no token counts anywhere
+    "usage_on_finish",  # counts ride on the chunk that has the finish reason
+    "no_tool_index",  # tool call deltas have no index
+    "same_tool_index",  # every tool call delta has index 0
+    "flat_error",  # the error event has its fields at the top level
+    "failed_only",  # a failed response with no error event before it
+]
+
+
+class Reply(Struct, frozen=True):
+    choices: tuple[Choice, ...]
+    usage: Usage
+    quirks: frozenset[Quirk] = frozenset()  # departures from the provider's usual form, which a fault asks for

@@ -1,0 +1,1 @@
+"""One module per `mockmodel` command. Each parses arguments and calls the library."""

@@ -1,0 +1,163 @@
+"""What a dialect is given, and what it must supply. A dialect only translates."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar, assert_never
+
+from msgspec import Struct
+
+from mockmodel.chat import ChatRequest, Quirk, Reply
+from mockmodel.dialects.stamp import Stamp
+from mockmodel.errors import ApiError
+from mockmodel.events import (
+    Aside,
+    AsideKind,
+    ChoiceEnd,
+    Delta,
+    End,
+    Event,
+    Failure,
+    PartEnd,
+    PartStart,
+    Start,
+)
+
+if TYPE_CHECKING:
+    from mockmodel.model import Model
+
+Headers = list[tuple[bytes, bytes]]
+Feature = AsideKind | Quirk | Literal["refusal"]
+
+
+class Store(Protocol):
+    """A scope's bounded memory, for stored responses and cached prompts. The oldest entries are dropped."""
+
+    def get(self, key: str) -> Any: ...
+    def put(self, key: str, value: object, size: int) -> None: ...
+    def discard(self, key: str) -> None: ...
+
+
+class Incoming(Struct):
+    """One HTTP request to a provider's path."""
+
+    method: str
+    path: str  # without the /scope and /fault prefixes
+    params: dict[str, str]  # the named groups of the route's pattern
+    query: dict[str, str]
+    headers: dict[str, str]  # names in lower case
+    body: dict[str, Any]  # empty when there is none, or when it could not be parsed
+    checks: bool  # whether to refuse what the provider refuses
+    stamp: Stamp
+    store: Store
+    model: "Model"
+
+
+class Response(Struct):
+    body: bytes
+    status: int = 200
+    content_type: bytes = b"application/json"
+    headers: Headers = []
+
+
+class Bucket(Struct, frozen=True):
+    limit: int
+    remaining: int
+    reset_seconds: float
+
+
+class Allowance(Struct, frozen=True):
+    """What the rate-limit headers report."""
+
+    requests: Bucket
+    tokens: Bucket
+    now: float | None = None  # the clock under a real quota; otherwise the stamp's time stands in
+
+
+class Writer(ABC):
+    """Writes one reply in a provider's format: whole, or an event at a time.
+
+    Each event method returns whole frames, or b"". A stream may stop after any event, and may be given more
+    Deltas than the reply holds. The constructor may raise ApiError.
+    """
+
+    content_type: bytes = b"application/json"
+
+    @abstractmethod
+    def whole(self) -> bytes: ...
+
+    @abstractmethod
+    def start(self) -> bytes: ...
+
+    @abstractmethod
+    def part_start(self, event: PartStart) -> bytes: ...
+
+    @abstractmethod
+    def delta(self, event: Delta) -> bytes: ...
+
+    @abstractmethod
+    def part_end(self, event: PartEnd) -> bytes: ...
+
+    @abstractmethod
+    def choice_end(self, event: ChoiceEnd) -> bytes: ...
+
+    @abstractmethod
+    def end(self) -> bytes: ...
+
+    @abstractmethod
+    def failure(self, error: ApiError) -> bytes:
+        """The provider's error event. It may also be the first event, in place of the start."""
+
+    @abstractmethod
+    def aside(self, kind: AsideKind) -> bytes:
+        """Only asked for kinds among the dialect's features."""
+
+    def write(self, event: Event) -> bytes:
+        match event:
+            case Delta():
+                return self.delta(event)
+            case Start():
+                return self.start()
+            case PartStart():
+                return self.part_start(event)
+            case PartEnd():
+                return self.part_end(event)
+            case ChoiceEnd():
+                return self.choice_end(event)
+            case End():
+                return self.end()
+            case Failure():
+                return self.failure(event.error)
+            case Aside():
+                return self.aside(event.kind)
+            case _:
+                assert_never(event)
+
+
+RequestT = TypeVar("RequestT", bound=ChatRequest)
+
+
+class ChatRoute(Struct, Generic[RequestT]):
+    """A POST that asks for a reply, which the shared pipeline then makes."""
+
+    pattern: str  # a regular expression for the whole path
+    read: Callable[[Incoming], RequestT]
+    writer: Callable[[Incoming, RequestT, Reply], Writer]
+
+
+class PlainRoute(Struct):
+    """Any other path, which the dialect answers by itself."""
+
+    method: str
+    pattern: str
+    answer: Callable[[Incoming], Awaitable[Response]]
+
+
+class Dialect(Struct, kw_only=True):
+    name: str
+    routes: Sequence[ChatRoute[Any] | PlainRoute]
+    error: Callable[[Incoming, ApiError], Response]  # with its retry hints
+    headers: Callable[[Incoming, Allowance], Headers]  # those on every answer: request id, rate limits
+    features: frozenset[Feature]  # a fault that needs any other is refused
+    # Tells this provider's clients from others, by headers and query, on a path that several providers have.
+    recognises: Callable[[dict[str, str], dict[str, str]], bool] | None = None
+    whole_arguments: bool = False  # a tool call is streamed in one piece, or not at all

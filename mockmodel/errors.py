@@ -1,0 +1,54 @@
+"""The two ways to say no: to an API client, and to the person at the keyboard."""
+
+from typing import Literal
+
+ErrorKind = Literal[
+    "invalid_request",
+    "not_found",
+    "too_large",
+    "auth",
+    "context_length",
+    "rate_limit",
+    "quota",
+    "overloaded",
+    "server_error",
+]
+
+
+class UserError(Exception):
+    """A bad file, flag or setting. The message names the cause, and is all that a command prints."""
+
+
+class ApiError(Exception):
+    """An error answer, which each dialect puts in its own envelope.
+
+    What is left as None gets the provider's usual value for that kind.
+    """
+
+    def __init__(
+        self,
+        kind: ErrorKind,
+        message: str | None = None,
+        *,
+        status: int | None = None,
+        param: str | None = None,
+        code: str | None = None,
+        retry_after: float | None = None,
+        resource: Literal["requests", "tokens"] = "requests",
+        tokens: tuple[int, int] | None = None,
+    ) -> None:
+        super().__init__(message or kind)
+        self.kind = kind
+        self.message = message
+        self.status = status
+        self.param = param
+        self.code = code
+        self.retry_after = retry_after
+        self.resource = resource  # what a rate limit ran out of
+        self.tokens = tokens  # for context_length: the prompt's size, and the window
+        self.injected = False  # a fault asked for it, so it must read exactly as the provider's
+
+    def worded(self, usual: str) -> str:
+        """The message to send. A refusal of the mock's own says so, in case the provider would have agreed."""
+        message = self.message or usual
+        return message if self.injected else f"{message} (raised by mockmodel)"
