@@ -1,0 +1,18 @@
+"""The `harness` command."""
+
+from collections.abc import Sequence
+
+from mockmodel.commandline import dispatch
+
+COMMANDS = {
+    "run": "Run scenario files against the mock, another server or real providers.",
+    "check": "Report every mistake in scenario files, without sending anything.",
+    "init": "Write a starter scenario.",
+    "schema": "Print the JSON Schema of scenario files, for editors.",
+    "compare": "Line up several targets' response schemas, and catch drift.",
+    "drill": "Run a client of your own against each fault, and judge how it copes.",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return dispatch("harness", COMMANDS, argv)

@@ -1,0 +1,1 @@
+"""One module per subcommand. Each only parses arguments and calls the library."""

@@ -1,0 +1,14 @@
+"""Keeps text from prompts, replies and servers from acting on the terminal or breaking XML."""
+
+import re
+
+# Control characters but tab and newline, marks that reorder text, lone surrogates, and what XML forbids.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
