@@ -1,0 +1,47 @@
+"""What Azure adds to OpenAI's formats: paths, and the verdicts of its content filter."""
+
+from typing import Any
+
+from mockmodel.chat import Reply
+from mockmodel.dialects.base import Incoming
+from mockmodel.errors import ApiError
+
+V1 = r"(?:/openai)?/v1"
+V1_OR_AZURE = r"(?:/v1|/openai(?:/v1)?)"
+V1_OR_DEPLOYMENT = rf"(?:{V1}|/openai/deployments/(?P<deployment>[^/]+))"
+PARAMETERS = frozenset({"data_sources", "user_security_context"})
+
+_CLEAR = {"detected": False, "filtered": False}
+_SAFE = {name: {"filtered": False, "severity": "safe"} for name in ("hate", "self_harm", "sexual", "violence")}
+_FILTERED = {**_SAFE, "violence": {"filtered": True, "severity": "medium"}}
+_UNPROTECTED = {"protected_material_code": _CLEAR, "protected_material_text": _CLEAR}
+
+PROMPT_VERDICTS = [{"prompt_index": 0, "content_filter_results": {**_SAFE, "jailbreak": _CLEAR}}]
+SAFE_OUTPUT = {**_SAFE, **_UNPROTECTED}
+FILTERED_OUTPUT = {**_FILTERED, **_UNPROTECTED}
+BLOCKED_FIELDS = {
+    "type": None,
+    "status": 400,
+    "innererror": {"code": "ResponsibleAIPolicyViolation", "content_filter_result": {**_FILTERED, "jailbreak": _CLEAR}},
+}
+
+
+def serves(incoming: Incoming) -> bool:
+    return incoming.path.startswith("/openai/")
+
+
+def body_with_model(incoming: Incoming) -> dict[str, Any]:
+    """A deployment's name stands in for the model, which the body may then leave out."""
+    deployment = incoming.params.get("deployment")
+    return {**incoming.body, "model": deployment} if deployment else incoming.body
+
+
+def refuse_blocked_prompt(reply: Reply) -> None:
+    if reply.choices[0].ending == "prompt_blocked":
+        message = (
+            "The response was filtered due to the prompt triggering Azure OpenAI's content management policy. "
+            "Please modify your prompt and retry."
+        )
+        error = ApiError("invalid_request", message, param="prompt", code="content_filter")
+        error.injected = True
+        raise error

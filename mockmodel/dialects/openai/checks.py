@@ -1,0 +1,259 @@
+"""What OpenAI refuses in a chat completions request that the mock could have answered."""
+
+import re
+
+from mockmodel.chat import Conversation
+from mockmodel.dialects.base import Incoming
+from mockmodel.dialects.families import Family
+from mockmodel.dialects.openai import azure, media, thinking
+from mockmodel.dialects.openai.body import Body, ContentPart, Turn
+from mockmodel.dialects.openai.errors import invalid
+from mockmodel.dialects.openai.parameters import (
+    EFFORTS,
+    LEVELS,
+    check_known,
+    check_length,
+    check_metadata,
+    check_model_name,
+    check_name,
+    check_one_of,
+    parse,
+    required,
+    unknown,
+    unsupported,
+)
+from mockmodel.dialects.openai.schemas import mentions_json
+from mockmodel.errors import ApiError
+
+_KNOWN = frozenset(Body.__struct_fields__)
+_KNOWN_TO_AZURE = _KNOWN | azure.PARAMETERS
+_PLAIN = frozenset({"model", "messages", "stream"})
+_FILE_KEYS = frozenset({"file_data", "file_id", "filename"})
+_PDF = re.compile("application/pdf")
+
+
+def check(incoming: Incoming, body: Body, conversation: Conversation, family: Family) -> None:
+    if not incoming.params.get("deployment"):
+        check_model_name(body.model)
+    _check_messages(body.messages, family)
+    if not _PLAIN.issuperset(incoming.body):
+        check_known(incoming.body, _KNOWN_TO_AZURE if azure.serves(incoming) else _KNOWN)
+        _check_settings(body)
+        _check_tools(body, conversation)
+        _check_format(body, conversation, family)
+        _check_family(body, family)
+        _check_thinking(body, family)
+    if "speaks" in family.habits and "audio" not in (body.modalities or ()) and not _hears(body):
+        message = "This model requires that either input content or output modality contain audio."
+        raise invalid(message, "model", "invalid_value")
+
+
+def _check_messages(turns: list[Turn], family: Family) -> None:
+    check_length(turns, "messages")
+    called: set[str] = set()
+    unanswered: dict[str, None] = {}
+    for index, turn in enumerate(turns):
+        if turn.role == "tool":
+            _check_result(turn, index, called)
+            unanswered.pop(turn.tool_call_id or "", None)
+        elif unanswered:
+            break
+        elif turn.tool_calls is not None:
+            _check_calls(turn, f"messages[{index}].tool_calls")
+            unanswered = dict.fromkeys(call.id for call in turn.tool_calls)
+            called = set(unanswered)
+        elif called:
+            called = set()
+        if not isinstance(turn.content, str):
+            _check_content(turn, index, family)
+        if turn.role in ("system", "developer") and "system" in family.lacks:
+            param = f"messages[{index}].role"
+            message = f"Unsupported value: '{param}' does not support '{turn.role}' with this model."
+            raise invalid(message, param, "unsupported_value")
+    if unanswered:
+        message = (
+            "An assistant message with 'tool_calls' must be followed by tool messages responding to each "
+            f"'tool_call_id'. The following tool_call_ids did not have response messages: {', '.join(unanswered)}"
+        )
+        raise invalid(message, "messages" if turns[index].role == "tool" or turn.tool_calls else _role_param(index))
+
+
+def _role_param(index: int) -> str:
+    return f"messages.[{index}].role"  # the stray dot is OpenAI's
+
+
+def _check_calls(turn: Turn, param: str) -> None:
+    check_length(turn.tool_calls or (), param)
+    for position, call in enumerate(turn.tool_calls or ()):
+        required(call.type, f"{param}[{position}].type")
+        if call.function:
+            check_name(call.function.name, f"{param}[{position}].function.name")
+
+
+def _check_result(turn: Turn, index: int, called: set[str]) -> None:
+    if not called:
+        message = "messages with role 'tool' must be a response to a preceeding message with 'tool_calls'."
+        raise invalid(f"Invalid parameter: {message}", _role_param(index))
+    if required(turn.tool_call_id, f"messages[{index}].tool_call_id") not in called:
+        message = f"'tool_call_id' of '{turn.tool_call_id}' not found in 'tool_calls' of previous message."
+        raise invalid(f"Invalid parameter: {message}", f"messages.[{index}].tool_call_id")
+
+
+def _check_content(turn: Turn, index: int, family: Family) -> None:
+    if isinstance(turn.content, list):
+        if not turn.tool_calls:
+            check_length(turn.content, f"messages[{index}].content")
+        for position, part in enumerate(turn.content):
+            if part.type != "text":
+                _check_part(part, f"messages[{index}]", position, family)
+            if part.type == "image_url" and turn.role != "user":
+                message = "Image URLs are only allowed for messages with role 'user', but this message with role"
+                param = f"messages[{index}]"
+                raise invalid(f"Invalid '{param}'. {message} '{turn.role}' contains an image URL.", param)
+    elif not (turn.tool_calls or turn.function_call or turn.refusal or turn.audio or turn.role == "function"):
+        raise invalid("Invalid value for 'content': expected a string, got null.", f"messages.[{index}].content")
+
+
+def _check_part(part: ContentPart, turn_param: str, position: int, family: Family) -> None:
+    param = f"{turn_param}.content[{position}]"
+    check_one_of(part.type, ("text", "image_url", "input_audio", "refusal", "file"), f"{param}.type")
+    required(getattr(part, part.type), f"{param}.{part.type}")
+    if part.type == "input_audio" and "audio" in family.lacks:
+        message = f"Invalid '{turn_param}'. Content blocks are expected to be either text or image_url type."
+        raise invalid(message, turn_param, "invalid_value")
+    if part.image_url is not None:
+        check_one_of(part.image_url.detail, ("auto", "low", "high", "original"), f"{param}.image_url.detail")
+        if "image" in family.lacks:
+            raise invalid("This model does not support image_url content.", f"{turn_param}.content", "invalid_value")
+        if media.is_broken_image(part.image_url.url):
+            message = (
+                "You uploaded an unsupported image. Please make sure your image has of one the following formats: "
+                "['png', 'jpeg', 'gif', 'webp']."
+            )
+            raise invalid(message, code="invalid_image_format")
+    if part.file is not None:
+        if "file" in family.lacks:
+            message = "Invalid Value: 'file'. This model does not support file content types."
+            raise invalid(message, f"{param}.type", "invalid_value")
+        check_known(part.file, _FILE_KEYS, f"{param}.file.")
+        if (data := part.file.get("file_data")) is not None:
+            param += ".file.file_data"
+            media.check_file_data(parse(data, str, (param,)), param, _PDF, "an application/pdf MIME type")
+
+
+def _hears(body: Body) -> bool:
+    lists = (turn.content for turn in body.messages if isinstance(turn.content, list))
+    return any(part.type == "input_audio" for parts in lists for part in parts)
+
+
+def _only_when(param: str, condition: str) -> ApiError:
+    return invalid(f"Invalid value for '{param}': '{param}' is only allowed when {condition}.", param)
+
+
+def _check_settings(body: Body) -> None:
+    if body.stream_options is not None and not body.stream:
+        raise _only_when("stream_options", "'stream' is enabled")
+    if body.top_logprobs and not body.logprobs:
+        raise _only_when("top_logprobs", "'logprobs' is enabled")
+    if body.max_tokens and body.max_completion_tokens:
+        message = "Setting 'max_tokens' and 'max_completion_tokens' at the same time is not supported."
+        raise invalid(message, "max_tokens", "invalid_parameter_combination")
+    if body.stop and isinstance(body.stop, list):
+        check_length(body.stop, "stop", 4)
+    if body.metadata:
+        check_metadata(body.metadata)
+    for bias in body.logit_bias.values() if body.logit_bias else ():
+        if not -100 <= bias <= 100:
+            raise invalid(f"Logit bias value {bias} is invalid or outside of range [-100, 100]", "logit_bias")
+    for index, modality in enumerate(body.modalities or ()):
+        check_one_of(modality, ("text", "audio"), f"modalities[{index}]")
+    check_one_of(body.reasoning_effort, EFFORTS, "reasoning_effort")
+    check_one_of(body.verbosity, LEVELS, "verbosity")
+    check_one_of(body.service_tier, ("auto", "default", "flex", "scale", "priority", "fast"), "service_tier")
+
+
+def _check_tools(body: Body, conversation: Conversation) -> None:
+    if body.tools:
+        check_length(body.tools, "tools", 128)
+    elif body.tools is None and body.tool_choice is not None:
+        raise _only_when("tool_choice", "'tools' are specified")
+    elif body.tools is None and body.parallel_tool_calls is not None:
+        raise _only_when("parallel_tool_calls", "'tools' are specified")
+    elif body.tool_choice == "required":
+        raise _only_when("tool_choice", "'tools' are specified")
+    for index, tool in enumerate(body.tools or ()):
+        check_one_of(tool.type, ("function", "custom"), f"tools[{index}].type")
+        if tool.function:
+            tool.function.check(f"tools[{index}].function")
+    for index, function in enumerate(body.functions or ()):
+        function.check(f"functions[{index}]")
+    if conversation.allowed_tools and (absent := absent_tool(conversation)) is not None:
+        message = f"Invalid value for 'tool_choice': no function named '{absent}' was specified in 'tools'."
+        raise invalid(message, "tool_choice")
+
+
+def absent_tool(conversation: Conversation) -> str | None:
+    offered = {tool.name for tool in conversation.tools}
+    return next((name for name in conversation.allowed_tools if name not in offered), None)
+
+
+def _check_format(body: Body, conversation: Conversation, family: Family) -> None:
+    wanted = body.response_format
+    if wanted is None:
+        return
+    if wanted.type in family.lacks:
+        if "searches" in family.habits:
+            raise invalid(f"Response format '{wanted.type}' is not supported with web_search.", "response_format")
+        message = f"Invalid parameter: 'response_format' of type '{wanted.type}' is not supported with this model."
+        raise invalid(message, "response_format" if wanted.type == "json_object" else None)
+    if wanted.type == "json_object" and not mentions_json(conversation.messages):
+        message = "'messages' must contain the word 'json' in some form, to use 'response_format' of type 'json_object'"
+        raise invalid(f"{message}.", "messages")
+    if wanted.json_schema:
+        wanted.json_schema.check("response_format.json_schema.name", "response_format", None)
+
+
+def _check_family(body: Body, family: Family) -> None:
+    lacks, habits = family.lacks, family.habits
+    if body.max_tokens and "max_tokens" in lacks:
+        raise unsupported("max_tokens", " Use 'max_completion_tokens' instead.")
+    if family.max_output and (limit := body.max_tokens or body.max_completion_tokens or 0) > family.max_output:
+        message = f"max_tokens is too large: {limit}. This model supports at most {family.max_output} completion tokens"
+        raise invalid(f"{message}, whereas you provided {limit}.", "max_tokens", "invalid_value")
+    if body.stop and "stop" in lacks:
+        if "searches" in habits:
+            raise invalid("Model incompatible request argument supplied: stop")
+        raise unsupported("stop")
+    if body.tools and "tools" in lacks:
+        raise invalid("tools is not supported in this model.", status=404)
+    if body.web_search_options is not None and "web_search" in lacks:
+        if "speaks" in habits:
+            raise invalid("Web search options not supported with this model.", "web_search_options")
+        raise unknown("web_search_options")
+    if body.logprobs and "speaks" in habits:
+        raise invalid("This model does not support the 'logprobs' parameter.", "logprobs")
+    if body.logprobs and not habits.isdisjoint(("searches", "forbids_logprobs")):
+        raise invalid("You are not allowed to request logprobs from this model", status=403)
+
+
+def _check_thinking(body: Body, family: Family) -> None:
+    effort = body.reasoning_effort
+    if effort is not None and "reasoning" in family.lacks:
+        raise invalid("Unrecognized request argument supplied: reasoning_effort")
+    if body.tools and "tools_while_thinking" in family.lacks and thinking.provider_would_think(family, effort):
+        message = (
+            f"Function tools with reasoning_effort are not supported for {body.model} in /v1/chat/completions. "
+            "To use function tools, use /v1/responses or set reasoning_effort to 'none'."
+        )
+        raise invalid(message, "reasoning_effort")
+    if not thinking.refuses_sampling(family, effort):
+        return
+    if body.temperature not in (None, 1):
+        message = (
+            f"Unsupported value: 'temperature' does not support {body.temperature:g} with this model. "
+            "Only the default (1) value is supported."
+        )
+        raise invalid(message, "temperature", "unsupported_value")
+    for name, default in (("top_p", 1), ("frequency_penalty", 0), ("presence_penalty", 0), ("logprobs", False)):
+        if getattr(body, name) not in (None, default):
+            raise unsupported(name)

@@ -1,0 +1,142 @@
+"""Types, ranges and known names of parameters, refused in OpenAI's words."""
+
+import re
+from collections.abc import Collection, Mapping, Sized
+from typing import Any, NamedTuple, TypeVar
+
+from mockmodel.dialects.openai.errors import invalid
+from mockmodel.dialects.shape import Misfit, Path, convert
+from mockmodel.errors import ApiError
+
+T = TypeVar("T")
+
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+LEVELS = ("low", "medium", "high")
+MOST_INTEGER = 2**63 - 1
+
+_NAME = re.compile(r"[a-zA-Z0-9_-]+")
+_EXPECTED = {
+    "str": "a string",
+    "int": "an integer",
+    "float": "a decimal",
+    "bool": "a boolean",
+    "array": "an array",
+    "object": "an object",
+}
+_GOT = {
+    str: "a string",
+    int: "an integer",
+    float: "a decimal number",
+    bool: "a boolean",
+    list: "an array",
+    dict: "an object",
+    type(None): "null",
+}
+
+
+class Range(NamedTuple):
+    least: float
+    most: float
+
+
+def parse(value: Any, shape: type[T], at: Path = ()) -> T:
+    try:
+        return convert(value, shape, at)
+    except Misfit as misfit:
+        param = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in misfit.path).lstrip(".")
+        if misfit.kind == "missing":
+            raise missing(param) from None
+        if misfit.kind != "type":
+            raise invalid(f"Invalid value for '{param}'.", param, "invalid_value") from None
+        expected = " or ".join(_EXPECTED.get(name, name) for name in misfit.expected)
+        if len(misfit.expected) > 1:
+            expected = f"one of {expected}"
+        message = f"Invalid type for '{param}': expected {expected}, but got {_GOT[type(misfit.value)]} instead."
+        raise invalid(message, param, "invalid_type") from None
+
+
+def missing(param: str) -> ApiError:
+    return invalid(f"Missing required parameter: '{param}'.", param, "missing_required_parameter")
+
+
+def unknown(param: str) -> ApiError:
+    return invalid(f"Unknown parameter: '{param}'.", param, "unknown_parameter")
+
+
+def unsupported(param: str, advice: str = "") -> ApiError:
+    message = f"Unsupported parameter: '{param}' is not supported with this model.{advice}"
+    return invalid(message, param, "unsupported_parameter")
+
+
+def not_one_of(value: object, allowed: Collection[str], param: str) -> ApiError:
+    listed = ", ".join(f"'{name}'" for name in allowed)
+    return invalid(f"Invalid value: '{str(value)[:100]}'. Supported values are: {listed}.", param, "invalid_value")
+
+
+def required(value: T | None, param: str) -> T:
+    if value is None:
+        raise missing(param)
+    return value
+
+
+def check_known(given: Mapping[str, Any], known: frozenset[str], prefix: str = "") -> None:
+    if not known.issuperset(given):
+        raise unknown(prefix + next(name for name in given if name not in known))
+
+
+def check_one_of(value: object, allowed: Collection[str], param: str) -> None:
+    if value is not None and value not in allowed:
+        raise not_one_of(value, allowed, param)
+
+
+def check_length(value: Sized, param: str, most: int | None = None) -> None:
+    """Neither empty nor longer than `most`."""
+    noun = "string" if isinstance(value, str) else "array"
+    if not value:
+        raise invalid(f"Invalid '{param}': empty {noun}. Expected a minimum length of 1.", param, f"empty_{noun}")
+    if most is not None and len(value) > most:
+        message = f"Invalid '{param}': {noun} too long. Expected a maximum length of {most}, but got {len(value)}."
+        raise invalid(message, param, f"{noun}_above_max_length")
+
+
+def check_name(name: str, param: str) -> None:
+    check_length(name, param)
+    if not _NAME.fullmatch(name):
+        message = f"Invalid '{param}': string does not match pattern. Expected a string that matches the pattern "
+        raise invalid(f"{message}'^{_NAME.pattern}$'.", param, "invalid_value")
+
+
+def check_model_name(model: str) -> None:
+    if not model:
+        raise invalid("you must provide a model parameter")
+    if " " in model:
+        raise invalid("invalid model ID")
+
+
+def check_metadata(metadata: dict[str, Any]) -> None:
+    if len(metadata) > 16:
+        message = f"Invalid 'metadata': too many properties. Expected at most 16, but got {len(metadata)}."
+        raise invalid(message, "metadata", "object_above_max_properties")
+    for key, value in metadata.items():
+        if value is not None and parse(value, str, ("metadata", key)):
+            check_length(value, f"metadata.{key}", 512)
+
+
+def bound(body: object, given: Mapping[str, Any], ranges: Mapping[str, Range], checks: bool) -> None:
+    """Refuses a number that is out of its range or, with checks off, moves it to the nearest end."""
+    for name, value in given.items():
+        if name not in ranges or value is None:
+            continue
+        least, most = ranges[name]
+        if least <= value <= most:
+            continue
+        if not checks:
+            setattr(body, name, min(max(value, least), most))
+            continue
+        noun = "decimal" if isinstance(least, float) else "integer"
+        side, end, sign, limit = ("below", "min", ">=", least) if value < least else ("above", "max", "<=", most)
+        message = (
+            f"Invalid '{name}': {noun} {side} {end}imum value. "
+            f"Expected a value {sign} {str(limit).removesuffix('.0')}, but got {value} instead."
+        )
+        raise invalid(message, name, f"{noun}_{side}_{end}_value")
