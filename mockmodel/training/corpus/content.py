@@ -1,0 +1,130 @@
+"""Loads the corpus's text from the data files: a folder for each language, and what all languages share."""
+
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct, convert
+
+DATA = Path(__file__).parent / "data"
+CAPITAL_WEIGHT = 0.3
+
+FollowUp = Literal["more", "example", "shorter", "longer", "json", "thanks"]
+Slots = list[list[str]]  # a text is made of one sentence from each list
+
+
+class Topic(Struct, forbid_unknown_fields=True):
+    name: str
+    cues: list[str]
+    leads: list[str]
+    points: list[str]
+    example: str = ""
+    whole: bool = False
+    weight: float = 1.0
+    facts: dict[str, Any] = {}  # values for JSON keys
+
+    @property
+    def sentences(self) -> list[str]:
+        return [*self.leads, *self.points, *filter(None, [self.example])]
+
+
+class Language(Struct, forbid_unknown_fields=True):
+    share: float
+    topics: dict[str, Topic]
+    frames: list[str]
+    asides: list[str]
+    filler: list[str]
+    requests: list[str]  # ways to ask for a reply in this language
+    brief: list[str]
+    detailed: list[str]
+    closers: list[str]
+    introductions: list[str]
+    conclusion: str
+    welcomes: list[str]
+    unknown: Slots
+    follow_ups: dict[FollowUp, list[str]]
+    space: str = " "
+
+
+class Stock(Struct, forbid_unknown_fields=True):
+    systems: list[str]
+    emoji_requests: list[str]
+    emoji: list[str]
+    json_requests: list[str]
+    pasted: list[list[str]]
+    foreign: list[str]
+    thoughts: Slots
+    unknown_subject: str
+    tool_subject: str
+    tool_names: str
+    tool_verbs: str
+    tool_results: list[str]
+    tool_failures: list[str]
+    weather_results: list[str]
+    conditions: list[str]
+    weather_reports: list[str]
+    after_success: Slots
+    after_failure: Slots
+
+
+class Kind(Struct, forbid_unknown_fields=True):
+    keys: str
+    values: list[Any]
+    weight: float = 1.0
+
+
+class Fields(Struct, forbid_unknown_fields=True):
+    naming: str
+    stating: str
+    listing: str
+    enumerating: str
+    prefixes: str
+    others: str
+    kinds: list[Kind]
+
+
+@cache
+def languages() -> dict[str, Language]:
+    return {path.parent.name: _language(path) for path in sorted(DATA.glob("*/language.toml"))}
+
+
+@cache
+def stock() -> Stock:
+    return convert(_read(DATA / "stock.toml"), Stock)
+
+
+@cache
+def fields() -> Fields:
+    return convert(_read(DATA / "fields.toml"), Fields)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return tomllib.loads(path.read_text(encoding="utf-8"))
+
+
+def _language(path: Path) -> Language:
+    tables = _capitals() if path.parent.name == "en" else {}
+    for theme in sorted(set(path.parent.glob("*.toml")) - {path}):
+        tables |= _read(theme)
+    topics = [
+        table | {"name": key.replace("_", " "), "cues": table["cues"].split(", ")} for key, table in tables.items()
+    ]
+    phrases = _read(path)
+    return convert(
+        phrases | {"filler": phrases["filler"].split(), "topics": {topic["name"]: topic for topic in topics}}, Language
+    )
+
+
+def _capitals() -> dict[str, Any]:
+    form = _read(DATA / "capitals.toml")
+    return {
+        f"the_capital_of_{country}": {
+            "cues": form["cues"].format(country=country),
+            "leads": [lead.format(country=country, city=city) for lead in form["leads"]],
+            "points": form["points"],
+            "weight": CAPITAL_WEIGHT,
+            "facts": {"country": country} | dict.fromkeys(["city", "capital", "answer", "name"], city),
+        }
+        for country, city in form["cities"].items()
+    }

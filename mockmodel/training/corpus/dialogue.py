@@ -1,0 +1,180 @@
+"""One dialogue, built turn by turn: a question on a topic or on none, a follow-up, a JSON answer, or a use of tools."""
+
+import json
+from typing import Any
+
+from mockmodel.chat import Message, ToolCall
+from mockmodel.training.corpus import prompts, replies
+from mockmodel.training.corpus.content import Language, Topic, languages, stock
+from mockmodel.training.corpus.noise import Noise
+from mockmodel.training.corpus.records import Record, tool_name
+from mockmodel.training.corpus.replies import Chooser, Length
+
+
+class Dialogue:
+    def __init__(self, noise: Noise) -> None:
+        self.noise = noise
+        self.random = noise.random
+        self.messages: list[Message] = []
+        self.topic: Topic | None = None
+        self.language = self._any_language()  # of the latest reply
+        self.length: Length = "usual"  # this and the next two are set by the system prompt
+        self.emoji = False
+        self.required_language: Language | None = None
+
+    def build(self) -> tuple[Message, ...]:
+        if self._chance(0.35):
+            self._instruct()
+        [turns] = self.random.choices((1, 2, 3, 5), (52, 28, 15, 5))
+        for turn in range(turns):
+            if turn and self._chance(0.4):
+                self._follow_up()
+                continue
+            if turn and self._chance(0.3):
+                self.language = self._any_language()
+            [take_turn] = self.random.choices((self._ask, self._ask_for_json, self._use_tools), (82, 10, 8))
+            take_turn()
+        return tuple(self.messages)
+
+    def _chance(self, probability: float) -> bool:
+        return self.random.random() < probability
+
+    def _any_language(self) -> Language:
+        choices = list(languages().values())
+        return self.random.choices(choices, [language.share for language in choices])[0]
+
+    def _other_language(self) -> Language:
+        return self.random.choice([language for language in languages().values() if language.requests])
+
+    def _instruct(self) -> None:
+        roll, wishes = self.random.random(), []
+        if roll < 0.4:
+            self.length, wishes = "brief", self.language.brief
+        elif roll < 0.44:
+            self.length, wishes = "detailed", self.language.detailed
+        elif roll < 0.46:
+            self.emoji, wishes = True, stock().emoji_requests
+        elif roll < 0.48:
+            self.required_language = self._other_language()
+            wishes = self.required_language.requests
+        text = prompts.system(self.noise)
+        if wishes:
+            wish = self.random.choice(wishes)
+            text = wish if self._chance(0.5) else prompts.either_side(self.noise, text, wish)
+        self.messages.append(Message("system", text))
+
+    def _question(self, on_topic: float) -> str:
+        """Moves to a new topic, or to none, and returns the user's words."""
+        if not self._chance(on_topic):
+            self.topic = None
+            return prompts.off_topic(self.noise, self.language)
+        topics = list(self.language.topics.values())
+        [self.topic] = self.random.choices(topics, [topic.weight for topic in topics])
+        return prompts.on_topic(self.noise, self.language, self.topic)
+
+    def _ask(self) -> None:
+        prompt = self._question(on_topic=0.82)
+        length, emoji, language = self.length, self.emoji, self.required_language
+        roll, wishes = self.random.random(), []
+        if roll < 0.2:
+            length, wishes = "brief", self.language.brief
+        elif roll < 0.24:
+            length, wishes = "detailed", self.language.detailed
+        elif roll < 0.255:
+            emoji, wishes = True, stock().emoji_requests
+        elif roll < 0.28:
+            language = self._other_language()
+            wishes = language.requests
+            if self._chance(0.3):
+                prompt, self.topic = "", language.topics["greetings"]
+        if wishes:
+            prompt = prompts.either_side(self.noise, prompt, self.random.choice(wishes)).strip()
+        self._switch_to(language)
+        chooser = self._hear(prompt)
+        self._say(chooser, replies.answer(chooser, self.language, self.topic, length), emoji)
+
+    def _switch_to(self, language: Language | None) -> None:
+        if language:
+            self.language = language
+            self.topic = language.topics.get(self.topic.name) if self.topic else None
+
+    def _follow_up(self) -> None:
+        kind, phrases = self.random.choice(list(self.language.follow_ups.items()))
+        if kind == "longer" and self._chance(0.6):  # long replies take many tokens and teach little
+            kind, phrases = "more", self.language.follow_ups["more"]
+        said = self.messages[-1].text
+        chooser = self._hear(prompts.short_message(self.noise, self.language, phrases))
+        if kind == "json":
+            self._say(chooser, _compact(Record(self.random, self.topic, self.random.randint(1, 3)).data))
+        else:
+            self._say(chooser, replies.follow_up(chooser, self.language, self.topic, kind, said), self.emoji)
+
+    def _request(self, most_keys: int) -> tuple[str, Record]:
+        """A prompt, and a record that repeats some of the values in it."""
+        self.language = self.noise.english
+        prompt = self._question(on_topic=0.4)
+        record = Record(self.random, self.topic, self.random.randint(1, most_keys))
+        for mention in record.mentions:
+            if self._chance(0.6):
+                prompt = prompts.either_side(self.noise, prompt, mention)
+        return prompt, record
+
+    def _ask_for_json(self) -> None:
+        prompt, record = self._request(most_keys=6)
+        if self._chance(0.3):
+            prompt = prompts.either_side(self.noise, prompt, self.random.choice(stock().json_requests))
+        self._say(self._hear(prompt), _compact(record.data))
+
+    def _use_tools(self) -> None:
+        prompt, record = self._request(most_keys=3)
+        chooser = self._hear(prompt)
+        for _ in range(self.random.choice((1, 1, 1, 2))):
+            calls = [ToolCall(tool_name(self.random), _compact(record.data))]
+            record = Record(self.random, self.topic, self.random.randint(0, 3))
+            if self._chance(0.1):
+                calls.append(ToolCall(tool_name(self.random), _compact(record.data)))
+            self.messages.append(
+                Message("assistant", tool_calls=tuple(calls), reasoning=self._thinking(chooser, stock().tool_subject))
+            )
+            for call in calls:
+                result, report = self._tool_result()
+                self.messages.append(Message("tool", result, tool_name=call.name))
+        text = (
+            _compact(Record(self.random, self.topic, self.random.randint(1, 4)).data) if self._chance(0.15) else report
+        )
+        self.messages.append(Message("assistant", text, reasoning=self._thinking(chooser, stock().tool_subject)))
+
+    def _tool_result(self) -> tuple[str, str]:
+        """What a tool returns, and what the assistant then says."""
+        random, roll = self.random, self.random.random()
+        if roll < 0.25:
+            weather = {"condition": random.choice(stock().conditions), "degrees": random.randint(0, 40)}
+            report = random.choice(stock().weather_reports).format(**weather)
+            return random.choice(stock().weather_results).format(**weather), report
+        slots = stock().after_success
+        if roll < 0.35:
+            result, slots = self.noise.fill(random.choice(stock().tool_failures)), stock().after_failure
+        elif roll < 0.5:
+            result = json.dumps(Record(random, None, random.randint(1, 4)).data)
+        elif roll < 0.6:
+            result = prompts.on_topic(self.noise, self.language, random.choice(list(self.language.topics.values())))
+        else:
+            result = self.noise.pasted() if roll < 0.7 else self.noise.fill(random.choice(stock().tool_results))
+        return result, " ".join(Chooser(random, result).compose(slots))
+
+    def _hear(self, prompt: str) -> Chooser:
+        self.messages.append(Message("user", prompt))
+        return Chooser(self.random, prompt)
+
+    def _say(self, chooser: Chooser, text: str, emoji: bool = False) -> None:
+        if emoji:
+            text = f"{self.random.choice(stock().emoji)} {text}"
+        subject = self.topic.name if self.topic else stock().unknown_subject
+        self.messages.append(Message("assistant", text, reasoning=self._thinking(chooser, subject)))
+
+    def _thinking(self, chooser: Chooser, subject: str) -> str:
+        return replies.thinking(chooser, subject) if self._chance(0.06) else ""
+
+
+def _compact(data: Any) -> str:
+    return json.dumps(data, ensure_ascii=False, separators=(",", ":"))

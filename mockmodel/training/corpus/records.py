@@ -1,0 +1,80 @@
+"""JSON for structured replies and tool calls. The model never sees a schema, so it learns which values suit a key."""
+
+from random import Random
+from typing import Any
+
+from mockmodel.training.corpus.content import Topic, fields, stock
+
+# What a record says when the prompt is on no known topic.
+_NO_TOPIC = Topic(
+    name="general",
+    cues=["general", "example", "test"],
+    leads=["This is a sample answer.", "No further details are known.", "A short example for testing."],
+    points=["Check the details.", "Try a small example.", "Review the result."],
+)
+
+
+class Record:
+    """A random JSON object. `mentions` are those of its values that the prompt may give away."""
+
+    def __init__(self, random: Random, topic: Topic | None, size: int) -> None:
+        self.random = random
+        self.topic = topic or _NO_TOPIC
+        self.topical_share = 0.6 if topic else 0.2
+        self.mentions: list[str] = []
+        self.data = self._object(size, depth=0)
+
+    def _object(self, size: int, depth: int) -> dict[str, Any]:
+        return dict(self._member(depth) for _ in range(size))
+
+    def _member(self, depth: int) -> tuple[str, Any]:
+        random = self.random
+        if self.topic.facts and random.random() < 0.6:
+            return random.choice(list(self.topic.facts.items()))
+        if random.random() < 0.12:
+            return self._key(fields().others), self._anything(depth)
+        key, value = self._topical() if random.random() < self.topical_share else self._common()
+        # A schema can give a familiar key an unusual type.
+        return key, self._anything(depth) if random.random() < 0.03 else self.topic.facts.get(key, value)
+
+    def _key(self, keys: str) -> str:
+        choices = keys.split()
+        return choices[int(self.random.random() ** 2 * len(choices))]
+
+    def _topical(self) -> tuple[str, Any]:
+        random, topic = self.random, self.topic
+        roll = random.random()
+        if roll < 0.35:
+            return self._key(fields().naming), topic.name
+        if roll < 0.8:
+            return self._key(fields().stating), random.choice(topic.leads)
+        if roll < 0.92:
+            return self._key(fields().listing), topic.cues[: random.randint(1, 3)]
+        return self._key(fields().enumerating), topic.points[: random.randint(1, 2)]
+
+    def _common(self) -> tuple[str, Any]:
+        random = self.random
+        [kind] = random.choices(fields().kinds, [kind.weight for kind in fields().kinds])
+        key, value = self._key(kind.keys), random.choice(kind.values)
+        if not isinstance(value, list | bool):
+            self.mentions.append(random.choice((f"{value}", f"in {value}", f"{key} {value}", f"is {value}")))
+        return f"{self._key(fields().prefixes)}_{key}" if random.random() < 0.05 else key, value
+
+    def _anything(self, depth: int) -> Any:
+        random = self.random
+        roll = random.random()
+        if roll < 0.2 and depth < 2:
+            return self._object(random.randint(1, 3), depth + 1)
+        if roll < 0.3 and depth < 2:
+            return [self._object(random.randint(1, 2), depth + 1) for _ in range(random.randint(1, 2))]
+        if roll < 0.65:
+            return random.choice((self.topic.name, "example", "default", "sample"))
+        return random.choice(
+            (random.randint(0, 10), random.randint(0, 10), 1.5, True, False, None, ["one", "two"], [1, 2])
+        )
+
+
+def tool_name(random: Random) -> str:
+    if random.random() < 0.6:
+        return random.choice(stock().tool_names.split())
+    return f"{random.choice(stock().tool_verbs.split())}_{random.choice(random.choice(fields().kinds).keys.split())}"

@@ -1,0 +1,82 @@
+"""What the assistant says, put together from a topic's sentences or from stock ones."""
+
+from random import Random
+from typing import Literal
+from zlib import crc32
+
+from mockmodel.training.corpus.content import FollowUp, Language, Slots, Topic, stock
+from mockmodel.training.corpus.noise import WORD
+
+Length = Literal["brief", "usual", "detailed"]
+
+
+class Chooser:
+    """Chooses wording, half the time by the prompt's words and half the time by chance.
+
+    So different prompts get different replies even at temperature 0, and different seeds still do above it.
+    """
+
+    def __init__(self, random: Random, prompt: str) -> None:
+        self.random = random
+        words = WORD.findall(prompt.lower()) or [""]
+        self.marks = [crc32(words[0].encode()), crc32(words[-1].encode()), min(len(words), 36) // 3]
+
+    def pick(self, choices: list[str], mark: int) -> str:
+        if self.random.random() < 0.5:
+            return self.random.choice(choices)
+        return choices[self.marks[mark] % len(choices)]
+
+    def compose(self, slots: Slots) -> list[str]:
+        return [self.pick(choices, mark) for mark, choices in enumerate(slots)]
+
+
+def answer(chooser: Chooser, language: Language, topic: Topic | None, length: Length) -> str:
+    random = chooser.random
+    if topic is None:
+        sentences = chooser.compose(language.unknown)
+        return language.space.join(sentences[1:2] if length == "brief" else sentences)
+    lead = chooser.pick(topic.leads, 0)
+    if length == "brief":
+        return lead
+    if length == "detailed":
+        return _essay(random, language, topic, lead)
+    sentences = [lead, *_some(random, topic.points, random.choice((2, 2, 3)))]
+    if random.random() < 0.3 and not topic.whole:
+        sentences.append(chooser.pick(language.closers, 1))
+    return language.space.join(sentences)
+
+
+def follow_up(chooser: Chooser, language: Language, topic: Topic | None, kind: FollowUp, said: str) -> str:
+    """The reply to "tell me more" and the like, where `said` is the reply before it."""
+    if kind == "thanks":
+        return chooser.pick(language.welcomes, 0)
+    if topic and kind == "example" and topic.example:
+        return topic.example
+    if topic and kind == "more" and topic.example:
+        unsaid = [point for point in topic.points if point not in said] or topic.points
+        return language.space.join((*unsaid[:2], topic.example))
+    return answer(
+        chooser, language, topic, "brief" if kind == "shorter" else "detailed" if kind == "longer" else "usual"
+    )
+
+
+def thinking(chooser: Chooser, subject: str) -> str:
+    return " ".join(chooser.compose(stock().thoughts)).format(subject)
+
+
+def _some(random: Random, sentences: list[str], count: int) -> list[str]:
+    chosen = random.sample(range(len(sentences)), min(count, len(sentences)))
+    return [sentences[index] for index in sorted(chosen)]
+
+
+def _essay(random: Random, language: Language, topic: Topic, lead: str) -> str:
+    if not topic.example:
+        return language.space.join((lead, *topic.points))
+    other_lead = topic.leads[topic.leads.index(lead) - 1]
+    paragraphs = [
+        (lead, random.choice(language.introductions)),
+        ("\n".join(f"{number}. {point}" for number, point in enumerate(topic.points, 1)),),
+        (topic.example,),
+        (language.conclusion, other_lead, random.choice(language.closers)),
+    ]
+    return "\n\n".join(language.space.join(paragraph) for paragraph in paragraphs)
