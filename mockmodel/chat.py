@@ -61,6 +61,10 @@ class Conversation(Struct, frozen=True):
     top_logprobs: int | None = None  # None: no logprobs; 0: those of the chosen tokens only
     sampling: Sampling = Sampling()
 
+    @property
+    def turn(self) -> int:
+        return sum(message.role == "user" for message in self.messages)
+
 
 class ChatRequest(Struct, kw_only=True):
     """A request for a reply. Each dialect adds what it must echo or remember."""

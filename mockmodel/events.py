@@ -1,6 +1,6 @@
 """A Reply, unfolded into the events of a stream. A whole response is written from the same Reply."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
 from typing import Literal
 
@@ -8,6 +8,8 @@ from msgspec import Struct
 
 from mockmodel.chat import Choice, Logprob, Part, Reply
 from mockmodel.errors import ApiError
+
+_LONGEST_RUN = 256  # tokens; a long reply goes out in several writes, at the pace that the client reads
 
 
 class Start(Struct):
@@ -61,7 +63,7 @@ AsideKind = Literal[
 
 
 class Aside(Struct):
-    """Something in the stream that is no part of the answer. It may come anywhere between Start and End."""
+    """Something in the stream that is no part of the answer. It may come anywhere before End, even before Start."""
 
     kind: AsideKind
 
@@ -77,20 +79,21 @@ def unfold(reply: Reply) -> list[Event]:
     return [Start(), *(event for row in zip_longest(*lanes) for event in row if event is not None), End()]
 
 
-def by_token(event: Event) -> Iterator[Event]:
-    if not isinstance(event, Delta):
-        yield event
-        return
-    for start in range(len(event.pieces)):
-        token = slice(start, start + 1)
-        last = event.last and token.stop == len(event.pieces)
-        yield Delta(event.choice, event.part, event.pieces[token], event.logprobs[token], last)
+def by_token(event: Event) -> Iterable[Event]:
+    return _runs(event, 1) if isinstance(event, Delta) else (event,)
+
+
+def _runs(delta: Delta, length: int) -> Iterator[Delta]:
+    for start in range(0, len(delta.pieces), length):
+        run = slice(start, start + length)
+        last = delta.last and run.stop >= len(delta.pieces)
+        yield Delta(delta.choice, delta.part, delta.pieces[run], delta.logprobs[run], last)
 
 
 def _choice_events(index: int, choice: Choice) -> Iterator[Event]:
     for position, part in enumerate(choice.parts, 1):
         last = position == len(choice.parts)
         yield PartStart(index, part)
-        yield Delta(index, part, part.pieces, part.logprobs, last)
+        yield from _runs(Delta(index, part, part.pieces, part.logprobs, last), _LONGEST_RUN)
         yield PartEnd(index, part, last and choice.ending in ("length", "content_filter"))
     yield ChoiceEnd(index, choice)

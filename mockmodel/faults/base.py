@@ -1,0 +1,83 @@
+"""What a fault is: a row of the catalogue, the options it was given, and the stage of the pipeline where it acts."""
+
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+
+from mockmodel.chat import ChatRequest, Choice, Conversation
+from mockmodel.dialects.base import Feature, Response
+from mockmodel.errors import ApiError
+from mockmodel.faults.steps import Step
+
+if TYPE_CHECKING:
+    from mockmodel.model import Model
+
+Envelope = Callable[[ApiError], Response]
+
+
+class Inapplicable(Exception):
+    """This request gives the fault nothing to act on. The message completes "The fault X ..."."""
+
+
+class Row(Struct, kw_only=True):
+    name: str
+    group: Literal["Ending", "Time", "Connection", "Stream", "Status", "Legal oddity"]
+    summary: str
+    options: tuple[str, ...] = ()
+    choices: Mapping[str, Mapping[str, Feature | None]] = {}  # option, value (the first is the default), its need
+    needs: Feature | None = None
+    # A request can end in one way only. Of the faults that compete for the same outcome, the others wait their turn.
+    outcome: Literal["status", "ending", "cut"] | None = None
+    any_path: bool = False  # it also hits embeddings, token counts and the like
+
+    status: Callable[["Fault", ChatRequest | None, Envelope], Response] | None = None
+    conversation: Callable[[Conversation], Conversation] | None = None
+    choice: Callable[["Fault", Choice, ChatRequest, "Model"], Awaitable[Choice]] | None = None
+    steps: Callable[["Fault", Iterable[Step], int], Iterable[Step]] | None = None  # given the reply's token count
+    frames: Callable[[bytes], Iterator[bytes]] | None = None
+
+
+class Fault(Struct, kw_only=True):
+    row: Row
+    spec: str
+    chosen: Mapping[str, str]
+
+    dialect: str | None = None
+    model: str | None = None
+    turn: int | None = None
+    tool: str | None = None
+    stream: bool | None = None
+    times: int | None = None
+    rate: float | None = None
+
+    after: int | None = None
+    seconds: float | None = None
+    first: float | None = None
+    each: float | None = None
+    retry_after: float | None = None
+    status: int | None = None
+    rpm: int | None = None
+    tpm: int | None = None
+
+    @property
+    def name(self) -> str:
+        return self.row.name
+
+    @property
+    def is_quota(self) -> bool:
+        return self.rpm is not None or self.tpm is not None
+
+    @property
+    def outcome(self) -> str | None:
+        """A stall that ends by itself, or a quota with room, leaves the outcome to others."""
+        return self.row.outcome if self.seconds is None and not self.is_quota else None
+
+    @property
+    def needs(self) -> set[Feature]:
+        chosen = (self.row.choices[option][value] for option, value in self.chosen.items())
+        return {feature for feature in (self.row.needs, *chosen) if feature}
+
+    def position(self, tokens: int) -> int:
+        """How many of a reply's tokens come before the fault."""
+        return min(tokens, tokens // 2 if self.after is None else self.after)

@@ -1,0 +1,40 @@
+"""Every fault by name, and which dialects can show it."""
+
+from collections.abc import Iterable
+
+from mockmodel import dialects
+from mockmodel.faults import breaks, endings, invalid_json, oddities, statuses, timing
+from mockmodel.faults.base import Fault
+
+CATALOGUE = {
+    row.name: row for module in (endings, invalid_json, timing, breaks, statuses, oddities) for row in module.ROWS
+}
+
+_ONLY_IN_STREAMS = {
+    "comment",
+    "wrapped_comment",
+    "unknown_event",
+    "empty_chunk",
+    "usage_on_finish",
+    "no_tool_index",
+    "same_tool_index",
+    "flat_error",
+    "failed_only",
+}
+
+
+def unsupported(faults: Iterable[Fault], dialect_name: str, stream: bool) -> str | None:
+    """Why such a request could not show one of these faults, if that is so."""
+    for fault in faults:
+        if fault.dialect not in (None, dialect_name) or fault.stream not in (None, stream):
+            continue
+        if not fault.needs <= dialects.dialect(dialect_name).features:
+            able = ", ".join(dialects_with(fault))
+            return f"The fault {fault.spec!r} has no meaning for {dialect_name}, only for {able}."
+        if not stream and fault.needs & _ONLY_IN_STREAMS:
+            return f"The fault {fault.spec!r} has a meaning only in a stream; `stream=true` spares other requests."
+    return None
+
+
+def dialects_with(fault: Fault) -> list[str]:
+    return [name for name in dialects.NAMES if fault.needs <= dialects.dialect(name).features]

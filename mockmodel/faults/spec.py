@@ -1,0 +1,95 @@
+"""Reads a SPEC, such as `slow:each=0.1+reset:after=3`."""
+
+from collections.abc import Collection
+from functools import lru_cache
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+from msgspec import Meta
+
+from mockmodel import dialects, limits
+from mockmodel.errors import UserError
+from mockmodel.faults.base import Fault, Row
+from mockmodel.faults.catalogue import CATALOGUE
+from mockmodel.suggestions import unknown
+
+
+class Option(NamedTuple):
+    shape: Any
+    wanted: str
+    summary: str
+
+
+_COUNT = Annotated[int, Meta(ge=1, le=10**12)], "a whole number from 1"
+_SECONDS = Annotated[float, Meta(ge=0, le=10**7)], "a number of seconds"
+_NAME = Annotated[str, Meta(min_length=1)], "a name"
+
+SELECTORS = {
+    "dialect": Option(*_NAME, "only requests in this dialect"),
+    "model": Option(*_NAME, "only requests for this model; `*` and `?` are wildcards"),
+    "turn": Option(*_COUNT, "only requests with this many user messages"),
+    "tool": Option(*_NAME, "only requests that offer this tool"),
+    "stream": Option(bool, "true or false", "only streamed, or only unstreamed, requests"),
+    "times": Option(*_COUNT, "stop after this many hits in the scope"),
+    "rate": Option(Annotated[float, Meta(ge=0, le=1)], "a share from 0 to 1", "hit this seeded share of the requests"),
+}
+SETTINGS = {
+    "after": Option(Annotated[int, Meta(ge=0)], "a whole number from 0", "output tokens before it (half the reply)"),
+    "seconds": Option(*_SECONDS, "how long it lasts; then the reply goes on"),
+    "first": Option(*_SECONDS, "seconds to the first token"),
+    "each": Option(*_SECONDS, "seconds between tokens or pings"),
+    "retry_after": Option(*_SECONDS, "the retry hint, in seconds"),
+    "status": Option(Annotated[int, Meta(ge=500, le=599)], "a status from 500 to 599", "the HTTP status"),
+    "rpm": Option(*_COUNT, "requests a minute"),
+    "tpm": Option(*_COUNT, "tokens a minute, prompts and replies together"),
+}
+
+
+@lru_cache(maxsize=1024)
+def parse_faults(spec: str) -> tuple[Fault, ...]:
+    specs = spec.split("+")
+    if len(specs) > limits.FAULTS_IN_SPEC:
+        raise UserError(f"a fault spec combines at most {limits.FAULTS_IN_SPEC} faults, not {len(specs)}")
+    return tuple(_fault(one.strip()) for one in specs)
+
+
+def _fault(spec: str) -> Fault:
+    name, *pairs = (word.strip() for word in spec.split(":"))
+    row = CATALOGUE[_one_of("fault", name, CATALOGUE)]
+    given: dict[str, Any] = {}
+    for pair in pairs:
+        option, equals, text = (word.strip() for word in pair.partition("="))
+        if not equals:
+            raise UserError(f"in the fault {spec!r}, {pair!r} is not of the form option=value")
+        option = _one_of(f"{row.name} option", option, [*row.options, *row.choices, *SELECTORS])
+        if option in given:
+            raise UserError(f"in the fault {spec!r}, {option} is given twice")
+        given[option] = _value(row, option, text)
+    _check_together(spec, given)
+    chosen = {option: given.pop(option, next(iter(values))) for option, values in row.choices.items()}
+    return Fault(row=row, spec=spec, chosen=chosen, **given)
+
+
+def _value(row: Row, option: str, text: str) -> Any:
+    if option in row.choices:
+        return _one_of(f"{row.name} {option}", text, row.choices[option])
+    if option == "dialect":
+        return _one_of("dialect", text, dialects.NAMES)
+    shape, wanted, _ = (SELECTORS | SETTINGS)[option]
+    try:
+        return msgspec.convert(f"0{text}" if text.startswith(".") else text, shape, strict=False)
+    except msgspec.ValidationError:
+        raise UserError(f"the option {option} of the fault {row.name} must be {wanted}, not {text!r}") from None
+
+
+def _check_together(spec: str, given: dict[str, Any]) -> None:
+    if given.get("at") == "start" and "after" in given:
+        raise UserError(f"in the fault {spec!r}, at=start leaves no meaning for after")
+    if given.keys() & {"rpm", "tpm"} and (idle := given.keys() & {"retry_after", "kind", "times", "rate"}):
+        raise UserError(f"in the fault {spec!r}, a real quota leaves no meaning for {min(idle)}")
+
+
+def _one_of(what: str, word: str, known: Collection[str]) -> str:
+    if word.lower() not in known:
+        raise UserError(unknown(what, word, known))
+    return word.lower()

@@ -1,0 +1,112 @@
+"""Faults of time. Each is a function from steps to steps."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, cycle
+from math import inf
+
+from msgspec.structs import replace
+
+from mockmodel.events import Aside, Delta, End
+from mockmodel.faults.base import Fault, Row
+from mockmodel.faults.steps import Hold, Pause, Step, after_tokens, one_by_one
+
+_SHORTEST_GAP = 0.001  # keeps a stream with no end from taking the whole server
+
+
+def _timeout(fault: Fault, steps: Iterable[Step], tokens: int) -> Iterable[Step]:
+    stall = [Pause(fault.seconds)]
+    if fault.chosen["at"] == "start":
+        return chain(stall, steps)
+    return after_tokens(fault.position(tokens), steps, lambda rest: chain(stall, rest))
+
+
+def _slow(fault: Fault, steps: Iterable[Step], tokens: int) -> Iterator[Step]:
+    first, each = fault.first, fault.each
+    if first is None and each is None:
+        each = 0.05
+    started = False
+    for step in one_by_one(steps):
+        if isinstance(step, Delta) or (isinstance(step, End) and not started):
+            if seconds := each if started or first is None else first:
+                yield Pause(seconds)
+            started = True
+        yield step
+
+
+def _keepalive(fault: Fault, steps: Iterable[Step], tokens: int) -> Iterable[Step]:
+    gap = max(_SHORTEST_GAP, 0.05 if fault.each is None else fault.each)
+
+    def pings() -> Iterator[Step]:
+        left = inf if fault.seconds is None else fault.seconds
+        while left > 0:
+            yield Aside("ping")
+            yield Pause(min(gap, left))
+            left -= gap
+
+    return after_tokens(fault.position(tokens), steps, lambda rest: chain(pings(), rest))
+
+
+def _endless(fault: Fault, steps: Iterable[Step], tokens: int) -> Iterator[Step]:
+    gap = Pause(max(_SHORTEST_GAP, 0.01 if fault.each is None else fault.each))
+    latest = None
+    for step in after_tokens(tokens, steps, lambda rest: ()):
+        latest = step if isinstance(step, Delta) else latest
+        yield step
+    if latest is None:
+        yield Pause(None)
+        return
+    for piece in cycle((" ", *latest.part.pieces)):
+        yield gap
+        yield replace(latest, pieces=(piece,), logprobs=())
+
+
+def _hold(fault: Fault, steps: Iterable[Step], tokens: int) -> Iterable[Step]:
+    return after_tokens(fault.position(tokens), steps, lambda rest: chain([Hold()], rest))
+
+
+ROWS = (
+    Row(
+        name="timeout",
+        group="Time",
+        summary="The stream stalls with the connection open: for `seconds`, or until the client leaves.",
+        options=("after", "seconds"),
+        choices={"at": dict.fromkeys(("token", "start"))},
+        outcome="cut",
+        any_path=True,
+        steps=_timeout,
+    ),
+    Row(
+        name="slow",
+        group="Time",
+        summary="`first` seconds to the first token and `each` between tokens; with neither, `each=0.05`.",
+        options=("first", "each"),
+        any_path=True,
+        steps=_slow,
+    ),
+    Row(
+        name="keepalive",
+        group="Time",
+        summary="A ping every `each` (0.05) seconds and no progress: for `seconds`, or until the client leaves.",
+        options=("after", "seconds", "each"),
+        needs="ping",
+        outcome="cut",
+        any_path=True,
+        steps=_keepalive,
+    ),
+    Row(
+        name="endless",
+        group="Time",
+        summary="Tokens never stop, one every `each` (0.01) seconds.",
+        options=("each",),
+        outcome="cut",
+        steps=_endless,
+    ),
+    Row(
+        name="hold",
+        group="Time",
+        summary="The stream waits until the test releases it.",
+        options=("after",),
+        any_path=True,
+        steps=_hold,
+    ),
+)

@@ -1,0 +1,1 @@
+"""Who answers, a rule or the model, and how their draft becomes a reply."""

@@ -1,0 +1,1 @@
+"""The HTTP side of the mock: routing, scopes, the journal, the control API and the socket."""

@@ -1,0 +1,39 @@
+"""Who may read the journal, change the rules, or spend money through a recording upstream."""
+
+from hmac import compare_digest
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+TOKEN_VARIABLE = "MOCKMODEL_TOKEN"
+
+
+class Access(Struct, frozen=True):
+    on_loopback: bool
+    token: str
+
+    def objection(self, headers: dict[str, str]) -> str | None:
+        if "origin" in headers or headers.get("sec-fetch-site", "none") != "none":
+            return "A web page may not do this."
+        # A page that has pointed its own host name at this machine gives itself away in the Host header.
+        if self.on_loopback and is_loopback(_host_name(headers.get("host", "localhost"))):
+            return None
+        offered = (headers.get("x-mock-token", ""), headers.get("authorization", "").removeprefix("Bearer "))
+        if self.token and any(compare_digest(one.encode(), self.token.encode()) for one in offered):
+            return None
+        return f"Off loopback this needs a token: start the mock with {TOKEN_VARIABLE}, and send it in x-mock-token."
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _host_name(header: str) -> str:
+    try:
+        return urlsplit(f"//{header}").hostname or ""
+    except ValueError:
+        return ""

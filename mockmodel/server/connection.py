@@ -1,0 +1,76 @@
+"""The socket under a request, which ASGI does not expose. Nothing else touches uvicorn's internals."""
+
+import asyncio
+import re
+import socket
+import struct
+import sys
+from typing import Any
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+_RESET_GRACE_SECONDS = 0.05  # some clients drop what they have not yet read when a reset arrives
+_HTTP2_OFFER = re.compile(rb"(?i)\r\nupgrade: *h2c(?=\r\n)")
+
+
+class Connection:
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self.task: asyncio.Task[Any] | None = None  # cancelled when the connection is lost
+        self.lost = False
+
+    async def cut(self, *, reset: bool) -> None:
+        """Ends the connection once all that was written has reached the client."""
+        if reset:
+            raw = self._transport.get_extra_info("socket")
+            while self._transport.get_write_buffer_size() or _unacknowledged(raw.fileno()):
+                await asyncio.sleep(0.005)
+            await asyncio.sleep(_RESET_GRACE_SECONDS)
+            raw.setsockopt(
+                socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("HH" if sys.platform == "win32" else "ii", 1, 0)
+            )
+        self.task = None
+        if reset:
+            self._transport.abort()
+        else:
+            self._transport.close()
+
+    def drop(self) -> None:
+        self._transport.abort()
+
+
+def _unacknowledged(descriptor: int) -> bool:
+    """A reset discards what the kernel still holds. Where it cannot be asked, the grace period must do."""
+    if sys.platform == "linux" and descriptor >= 0:
+        import fcntl
+        import termios
+
+        return any(fcntl.ioctl(descriptor, termios.TIOCOUTQ, bytes(4)))
+    return False
+
+
+class Protocol(HttpToolsProtocol):
+    """Puts a Connection in each request's ASGI state."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._connection = Connection(transport)
+        self.app_state = {"connection": self._connection}
+
+    def data_received(self, data: bytes) -> None:
+        # Java's HttpClient offers HTTP/2 this way, and the parser would then skip the body.
+        super().data_received(_HTTP2_OFFER.sub(b"", data) if b"h2c\r\n" in data else data)
+
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """Stays open for a client that stopped in mid-body, so that it can be told so."""
+        return self.cycle is not None and self.cycle.more_body and not self.cycle.response_complete
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._connection.lost = True
+        if self._connection.task:
+            self._connection.task.cancel()
+
+    def shutdown(self) -> None:
+        """A stalled stream would otherwise hold up the exit for good."""
+        self._connection.drop()

@@ -1,0 +1,150 @@
+"""The control API, with which a test in any language sets up the mock and asks what happened."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from mockmodel import limits
+from mockmodel.errors import ApiError, UserError
+from mockmodel.faults import parse_faults
+from mockmodel.faults.selection import Armed
+from mockmodel.journal import Journal
+from mockmodel.replies.rules import parse_rules
+from mockmodel.server import intake
+from mockmodel.server.mock import Mock
+from mockmodel.server.scopes import Scope
+
+T = TypeVar("T")
+
+_AWAITABLE: dict[str, Callable[[Scope], bool]] = {
+    "held": lambda scope: any(record.exchange.held for record in scope.records),
+    "hung_up": lambda scope: any(record.exchange.hung_up_at is not None for record in scope.records),
+    "idle": lambda scope: not scope.in_flight,
+}
+_DONE = {"ok": True}
+
+
+class _Faults(Struct, forbid_unknown_fields=True):
+    faults: list[str] | str
+
+
+class _Queue(Struct):
+    queue: bool
+
+
+class _Wait(Struct, forbid_unknown_fields=True):
+    wait: Literal["held", "hung_up", "idle"] | None = None
+    timeout: Annotated[float, Meta(ge=0, le=3600)] = 10
+
+
+def control_app(mock: Mock) -> Starlette:
+    async def add_rules(request: Request, name: str) -> object:
+        data = await _body(request)
+        queue = _read({"queue": data.pop("queue", False)}, _Queue, '{"rules": [...], "queue": true}').queue
+        rule_set, script = parse_rules(data), mock.scopes[name].script
+        _check_room(sum(len(cue.labels) for cue in script.own) + len(rule_set.rules), "rules")
+        script.add(rule_set, queue=queue)
+        return _DONE
+
+    async def add_faults(request: Request, name: str) -> object:
+        specs = _read(await _body(request), _Faults, '{"faults": ["SPEC", ...]}').faults
+        faults = [fault for spec in ([specs] if isinstance(specs, str) else specs) for fault in parse_faults(spec)]
+        _check_room(len(mock.scopes[name].own_faults) + len(faults), "faults")
+        mock.scopes[name].own_faults += map(Armed, faults)
+        return _DONE
+
+    async def journal(request: Request, name: str) -> object:
+        scope = mock.scopes[name]
+        query = _read(dict(request.query_params), _Wait, "?wait=held|hung_up|idle&timeout=SECONDS")
+        if query.wait:
+            try:
+                async with asyncio.timeout(query.timeout):
+                    await scope.until(_AWAITABLE[query.wait])
+            except TimeoutError:
+                raise HTTPException(408, f"waited {query.timeout:g} s for {query.wait}, in vain") from None
+        return Journal([record.report() for record in scope.records], scope.dropped)
+
+    async def verify(request: Request, name: str) -> object:
+        return mock.scopes[name].verify()
+
+    async def release(request: Request, name: str) -> object:
+        mock.scopes[name].release()
+        return _DONE
+
+    async def reset(request: Request, name: str) -> object:
+        mock.scopes.reset(name)
+        return _DONE
+
+    def guarded(method: str, path: str, action: Callable[[Request, str], Awaitable[object]]) -> Route:
+        async def endpoint(request: Request) -> Response:
+            if objection := mock.access.objection(dict(request.headers)):
+                raise HTTPException(403, objection)
+            return _json(await action(request, request.scope["mock_scope"]))
+
+        return Route(f"/_mock/{path}", endpoint, methods=[method])
+
+    app = Starlette(
+        routes=[
+            guarded("POST", "rules", add_rules),
+            guarded("POST", "faults", add_faults),
+            guarded("GET", "requests", journal),
+            guarded("GET", "verify", verify),
+            guarded("POST", "release", release),
+            guarded("POST", "reset", reset),
+            Route("/health", _health),
+            Route("/{path:path}", _preflight, methods=["OPTIONS"]),
+        ],
+        exception_handlers=dict.fromkeys((HTTPException, UserError, ApiError), _error),
+    )
+    app.router.redirect_slashes = False
+    return app
+
+
+async def _health(request: Request) -> Response:
+    return _json({"status": "ok"})
+
+
+async def _preflight(request: Request) -> Response:
+    """Browser clients may call the providers' paths, and nothing else."""
+    if request.scope["path"].startswith("/_mock/"):
+        raise HTTPException(403, "A web page may not do this.")
+    allowed = {
+        "origin": "*",
+        "methods": "GET, POST, DELETE",
+        "headers": request.headers.get("access-control-request-headers", "*"),
+    }
+    return Response(status_code=204, headers={f"access-control-allow-{name}": value for name, value in allowed.items()})
+
+
+async def _error(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return _json({"error": {"message": error.detail}}, error.status_code)
+    return _json({"error": {"message": str(error)}}, 400)
+
+
+async def _body(request: Request) -> dict[str, Any]:
+    return intake.parse_body(await intake.read_body(request.receive, dict(request.headers)))
+
+
+def _read(data: dict[str, Any], shape: type[T], form: str) -> T:
+    try:
+        return msgspec.convert(data, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise UserError(f"{error}; the form is {form}") from None
+
+
+def _check_room(total: int, what: str) -> None:
+    if total > limits.RULES_IN_SCOPE:
+        raise UserError(f"a scope holds at most {limits.RULES_IN_SCOPE:,} {what}")
+
+
+def _json(value: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, media_type="application/json")

@@ -1,0 +1,113 @@
+"""Plays a reply's steps onto the wire: as a stream, or as what the same steps mean for a whole body."""
+
+import asyncio
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from mockmodel.dialects.base import Response, Writer
+from mockmodel.events import Aside, ChoiceEnd, Delta, End, Failure, PartEnd
+from mockmodel.faults.base import Envelope
+from mockmodel.faults.steps import Cut, Hold, Pause, Step, Tear
+from mockmodel.server.records import Record
+from mockmodel.server.scopes import Scope
+from mockmodel.server.wire import Wire
+
+_WRITE_BYTES = 2**16
+
+
+class Delivery(Struct):
+    wire: Wire
+    record: Record
+    scope: Scope
+    gate: asyncio.Event | None = None
+
+    async def stream(self, steps: Iterable[Step], writer: Writer, *, whole_arguments: bool) -> None:
+        wire, exchange = self.wire, self.record.exchange
+        wire.begin(200, [(b"content-type", writer.content_type)])
+        kept_back: list[Delta] = []
+        gathered = 0
+        for step in steps:
+            if isinstance(step, Pause | Hold):
+                await self._wait(step)
+            elif isinstance(step, Cut):
+                return await wire.cut(reset=step.reset)
+            elif isinstance(step, Tear):
+                events = (event for event in step.upcoming if not isinstance(event, Pause | Hold | Tear | Cut))
+                frame = next(filter(None, map(writer.write, events)), b"")
+                wire.write(frame[: len(frame.partition(b"\n\n")[0]) * 3 // 4])
+            else:
+                frames = writer.write(step)
+                wire.write(frames)
+                if isinstance(step, Delta):
+                    if whole_arguments and step.part.kind == "tool_call":
+                        kept_back.append(step)
+                    else:
+                        self.record.note_sent(step)
+                elif isinstance(step, PartEnd):
+                    while kept_back:
+                        self.record.note_sent(kept_back.pop(0))
+                elif isinstance(step, ChoiceEnd) and step.index == 0:
+                    exchange.ending = step.choice.ending
+                elif isinstance(step, Failure):
+                    exchange.error = step.error.kind
+                elif isinstance(step, End):
+                    exchange.completed = True
+                gathered += len(frames)
+                if gathered > _WRITE_BYTES:
+                    gathered = 0
+                    await self._wait(Pause(0))
+        await wire.flush(end=True)
+
+    async def whole(self, steps: Iterable[Step], response: Response, tokens: int, envelope: Envelope) -> None:
+        """Time passes as it would in the stream. A break cuts the body where the stream would have been cut."""
+        wire = self.wire
+        passed: list[Delta | ChoiceEnd] = []
+        done, begun, spoiled, cut = 0, False, False, None
+        for step in steps:
+            if isinstance(step, Pause | Hold):
+                await self._wait(step)
+            elif isinstance(step, Cut):
+                cut = step
+                break
+            elif isinstance(step, Failure):
+                return await wire.respond(envelope(step.error))
+            elif isinstance(step, End) and not spoiled:
+                await wire.respond(response)
+                return self.note_whole(passed)
+            elif step == Aside("ping"):  # gateways keep a whole response alive with leading white space
+                wire.begin(response.status, [(b"content-type", response.content_type), *response.headers])
+                wire.write(b"\n")
+            else:
+                begun = True
+                spoiled = spoiled or step == Aside("malformed")
+                if isinstance(step, Delta | ChoiceEnd) and done <= tokens and not spoiled:
+                    passed.append(step)
+                    done += len(step.pieces) if isinstance(step, Delta) else 0
+        length = len(response.body.rstrip())
+        upto = length * (done + 1) // (tokens + 2) if begun else 0
+        if begun or cut is None:
+            await wire.respond(response, upto, end=cut is None)
+        if cut:
+            await wire.cut(reset=cut.reset)
+
+    def note_whole(self, steps: Iterable[Step]) -> None:
+        self.record.exchange.completed = True
+        for step in steps:
+            if isinstance(step, Delta):
+                self.record.note_sent(step)
+            elif isinstance(step, ChoiceEnd) and step.index == 0:
+                self.record.exchange.ending = step.choice.ending
+
+    async def _wait(self, step: Pause | Hold) -> None:
+        await self.wire.flush()
+        if isinstance(step, Pause):
+            await (asyncio.Event().wait() if step.seconds is None else asyncio.sleep(step.seconds))
+            return
+        assert self.gate is not None
+        self.record.exchange.held = True
+        self.scope.changed()
+        try:
+            await self.gate.wait()
+        finally:
+            self.record.exchange.held = False

@@ -1,0 +1,97 @@
+"""Reads what every provider's request has in common: a JSON body, and the mock's own headers."""
+
+import asyncio
+import re
+from functools import lru_cache
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+from starlette.types import Receive
+
+from mockmodel import limits
+from mockmodel.errors import ApiError
+from mockmodel.suggestions import unknown
+
+_SAMPLING: dict[str, Any] = {
+    "temperature": Annotated[float, Meta(ge=0, le=2)],
+    "top_k": Annotated[int, Meta(ge=0, le=10**9)],
+    "top_p": Annotated[float, Meta(ge=0, le=1)],
+    "seed": Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)],
+    "repetition_penalty": Annotated[float, Meta(gt=0, le=10)],
+    "frequency_penalty": Annotated[float, Meta(ge=-2, le=2)],
+    "presence_penalty": Annotated[float, Meta(ge=-2, le=2)],
+    "tokens": Annotated[int, Meta(ge=1, le=limits.OUTPUT_TOKENS)],
+}
+_SWITCH = {"on": True, "off": False}
+
+
+async def read_body(receive: Receive, headers: dict[str, str]) -> bytes:
+    """Raises ApiError for a body that is too large or never ends; its connection cannot be used again."""
+    announced = int(headers.get("content-length", 0))
+    chunks, size, more = [], 0, announced <= limits.BODY_BYTES
+    while more and size <= limits.BODY_BYTES:
+        try:
+            async with asyncio.timeout(limits.BODY_SILENCE_SECONDS):
+                message = await receive()
+        except TimeoutError:
+            reason = (
+                f"The request body stopped after {size} bytes, and no more came in {limits.BODY_SILENCE_SECONDS} s."
+            )
+            raise ApiError("invalid_request", reason, status=408) from None
+        chunks.append(message.get("body", b""))
+        size += len(chunks[-1])
+        more = message.get("more_body", False)
+    if max(size, announced) > limits.BODY_BYTES:
+        raise ApiError("too_large", f"The request body is larger than the limit of {limits.BODY_BYTES >> 20} MB.")
+    return b"".join(chunks)
+
+
+def parse_body(body: bytes) -> dict[str, Any]:
+    too_deep = f"The request body is nested deeper than the limit of {limits.NESTING} levels."
+    try:
+        value = msgspec.json.decode(body)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise ApiError("invalid_request", f"The request body is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise ApiError("invalid_request", too_deep) from None
+    if not isinstance(value, dict):
+        raise ApiError("invalid_request", "The request body must be a JSON object.")
+    if len(body) > 2 * limits.NESTING and body.count(b"{") + body.count(b"[") > limits.NESTING and _too_deep(value):
+        raise ApiError("invalid_request", too_deep)
+    return value
+
+
+def _too_deep(value: dict[str, Any]) -> bool:
+    level: list[Any] = [value]
+    for _ in range(limits.NESTING):
+        inner = (item for outer in level for item in (outer.values() if type(outer) is dict else outer))
+        if not (level := [item for item in inner if type(item) in (dict, list)]):
+            return False
+    return True
+
+
+def checks_wanted(header: str) -> bool:
+    if header.lower() not in _SWITCH:
+        raise ApiError("invalid_request", f"In the header x-mock-checks: {unknown('value', header, _SWITCH)}")
+    return _SWITCH[header.lower()]
+
+
+@lru_cache(maxsize=256)
+def sampling_settings(header: str) -> dict[str, Any]:
+    """Reads `x-mock-sampling`: `top_k=5, tokens=1000`, or the same as a JSON object."""
+    settings = {}
+    pairs = parse_body(header.encode()).items() if header.startswith("{") else _pairs(header)
+    for name, text in pairs:
+        if name not in _SAMPLING:
+            raise ApiError("invalid_request", f"In the header x-mock-sampling: {unknown('setting', name, _SAMPLING)}")
+        try:
+            settings[name] = msgspec.convert(text, _SAMPLING[name], strict=False)
+        except msgspec.ValidationError as error:
+            raise ApiError("invalid_request", f"In the header x-mock-sampling, {name}={text}: {error}.") from None
+    return settings
+
+
+def _pairs(header: str) -> list[tuple[str, str]]:
+    split = (pair.partition("=") for pair in re.split("[,;:&]", header) if pair.strip())
+    return [(name.strip().lower(), text.strip()) for name, _, text in split]

@@ -1,0 +1,86 @@
+"""Finds the scope, the faults and the provider's route that a path names."""
+
+import re
+from functools import cache, lru_cache
+from typing import Any
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from mockmodel import dialects
+from mockmodel.dialects.base import ChatRoute, Dialect, PlainRoute
+
+Route = ChatRoute[Any] | PlainRoute
+
+OWN_PATHS = ("/_mock/", "/health")
+
+_PREFIXES = re.compile(r"(?s)(?:/+scope/([^/]+))?(?:/+fault/([^/]+))?/*(.*)")
+
+
+class Match(Struct, frozen=True):
+    dialect: Dialect
+    route: Route
+    params: dict[str, str]
+
+
+class Address(Struct, frozen=True):
+    scope: str
+    fault: str | None
+    path: str
+    matches: tuple[Match, ...]
+
+
+@lru_cache(maxsize=1024)
+def locate(method: str, raw_path: bytes) -> Address:
+    prefixes = _PREFIXES.fullmatch(raw_path.decode("latin-1"))
+    assert prefixes is not None
+    scope, fault, path = (unquote(part) for part in prefixes.groups(""))
+    return Address(scope, fault or None, f"/{path}", _matches(method, f"/{path}"))
+
+
+def choose(matches: tuple[Match, ...], headers: dict[str, str], query: dict[str, str]) -> Match:
+    if len(matches) == 1:
+        return matches[0]
+    return max(matches, key=lambda match: _likelihood(match.dialect, headers, query))
+
+
+def client_dialect(headers: dict[str, str], query: dict[str, str]) -> Dialect:
+    """Whose envelope suits an error on a path that no dialect has."""
+    return max(map(dialects.dialect, dialects.NAMES), key=lambda dialect: _likelihood(dialect, headers, query))
+
+
+def advice(method: str, path: str) -> str:
+    """Why a path was not found. The usual cause is a base URL with `/v1` too few or too many times."""
+    if _matches(method, f"/v1{path}"):
+        hint = "This client's base URL must end in /v1."
+    elif _matches(method, path.removeprefix("/v1")):
+        hint = "This client's base URL must not end in /v1."
+    elif "/scope/" in path or "/fault/" in path:
+        hint = "The prefixes go first in the base URL, in the order /scope/NAME/fault/SPEC."
+    else:
+        hint = "The mock does not imitate this endpoint."
+    return f"Invalid URL ({method} {path}). {hint}"
+
+
+def _likelihood(dialect: Dialect, headers: dict[str, str], query: dict[str, str]) -> float:
+    return float(dialect.recognises(headers, query)) if dialect.recognises else 0.5 * (dialect.name == "openai")
+
+
+@lru_cache(maxsize=256)
+def _matches(method: str, path: str) -> tuple[Match, ...]:
+    if path.startswith(OWN_PATHS):
+        return ()
+    return tuple(
+        Match(dialect, route, found.groupdict(""))
+        for route_method, pattern, dialect, route in _routes()
+        if route_method == method and (found := pattern.fullmatch(path))
+    )
+
+
+@cache
+def _routes() -> list[tuple[str, re.Pattern[str], Dialect, Route]]:
+    return [
+        (route.method if isinstance(route, PlainRoute) else "POST", re.compile(route.pattern), dialect, route)
+        for dialect in map(dialects.dialect, dialects.NAMES)
+        for route in dialect.routes
+    ]
