@@ -1,0 +1,214 @@
+"""Anthropic's Messages API, at the version that its current SDK sends. That version has no sampling parameters."""
+
+import re
+from typing import Any, assert_never
+
+from msgspec import Struct, convert
+
+from harness.providers.base import (
+    Assistant,
+    Endpoint,
+    FinishReason,
+    Image,
+    Json,
+    Message,
+    Params,
+    ToolResults,
+    Turn,
+    Usage,
+    User,
+)
+from harness.providers.provider import (
+    THINKING_BUDGETS,
+    Answer,
+    Merger,
+    Provider,
+    parse_arguments,
+    present,
+    renamed,
+    tool_call,
+    total,
+)
+from harness.providers.schemas import closed
+
+_PARAMS = {"max_tokens": "max_tokens", "stop": "stop_sequences"}
+_FINISH: dict[str, FinishReason] = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "content_filter",
+    "tool_use": "tool_calls",
+}
+_DEFAULT_MAX_TOKENS = 4096  # the API has no default
+_THINKS_BY_BUDGET = re.compile(r"claude-3|claude-\w+-4(-[015])?(-\d{8})?$")
+_GROWING = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
+
+
+def path(endpoint: Endpoint, turn: Turn) -> str:
+    return "/v1/messages"
+
+
+def build(endpoint: Endpoint, turn: Turn) -> Json:
+    body: Json = {"model": endpoint.model, "max_tokens": _DEFAULT_MAX_TOKENS, **present(system=turn.system)}
+    body["messages"] = [_message(message) for message in turn.messages]
+    effort = turn.params.reasoning_effort
+    if effort and _THINKS_BY_BUDGET.match(endpoint.model):
+        body["thinking"] = {"type": "enabled", "budget_tokens": THINKING_BUDGETS[effort]}
+        body["max_tokens"] += THINKING_BUDGETS[effort]
+        effort = None
+    elif effort:
+        body["thinking"] = {"type": "adaptive"}
+    output = None if turn.schema is None else {"type": "json_schema", "schema": closed(turn.schema)}
+    return body | present(
+        **renamed(turn.params.given(), _PARAMS),
+        tools=[present(name=tool.name, description=tool.description, input_schema=tool.schema) for tool in turn.tools],
+        tool_choice=_tool_choice(turn.params),
+        output_config=present(format=output, effort=effort),
+        stream=turn.stream or None,
+    )
+
+
+def _tool_choice(params: Params) -> Json | None:
+    if params.tool_choice is None and params.parallel_tool_calls is None:
+        return None
+    kind = "tool" if params.named_tool else "any" if params.tool_choice == "required" else params.tool_choice or "auto"
+    one_only = params.parallel_tool_calls is False and kind != "none"
+    return present(type=kind, name=params.named_tool, disable_parallel_tool_use=one_only or None)
+
+
+def _message(message: Message) -> Json:
+    match message:
+        case User(text, ()):
+            return {"role": "user", "content": text}
+        case User(text, images):
+            blocks: list[Json] = [{"type": "image", "source": _source(image)} for image in images]
+            return {"role": "user", "content": [*blocks, {"type": "text", "text": text}] if text else blocks}
+        case Assistant(text, native):
+            return {"role": "assistant", "content": list(native) or text}
+        case ToolResults(results):
+            blocks = [{"type": "tool_result", "tool_use_id": r.call.id, "content": r.text} for r in results]
+            return {"role": "user", "content": blocks}
+        case _:
+            assert_never(message)
+
+
+def _source(image: Image) -> Json:
+    if image.url:
+        return {"type": "url", "url": image.url}
+    return {"type": "base64", "media_type": image.media_type, "data": image.data}
+
+
+class _Block(Struct):
+    type: str
+    text: str = ""
+    thinking: str = ""
+    id: str = ""
+    name: str = ""
+    input: Any = None
+    partial_json: str | None = None  # what the merger could not parse
+
+
+class _Usage(Struct):
+    input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class _Message(Struct):
+    content: list[_Block]
+    stop_reason: str | None = None
+    usage: _Usage | None = None
+
+
+def read(response: Json) -> Answer:
+    message = convert(response, _Message)
+    blocks, reason, usage = message.content, message.stop_reason, message.usage or _Usage()
+    prompt = total(usage.input_tokens, usage.cache_creation_input_tokens, usage.cache_read_input_tokens)
+    completion = usage.output_tokens if reason else None  # until the end, it is a placeholder
+    return Answer(
+        text="".join([block.text for block in blocks if block.type == "text"]),
+        reasoning="".join([block.thinking for block in blocks]),
+        tool_calls=tuple(
+            tool_call(block.name, block.input if block.partial_json is None else block.partial_json, block.id)
+            for block in blocks
+            if block.type == "tool_use"
+        ),
+        finish_reason=_FINISH.get(reason, "other") if reason else None,
+        raw_finish_reason=reason and f"stop_reason: {reason}",
+        usage=Usage(prompt, completion, None if prompt is None or completion is None else prompt + completion),
+        # The API sends blank text blocks, and refuses them.
+        native=tuple(
+            raw for raw, b in zip(response["content"], blocks, strict=True) if b.type != "text" or b.text.strip()
+        ),
+    )
+
+
+class EventMerger(Merger):
+    def __init__(self) -> None:
+        super().__init__()
+        self._body: Json = {}
+        self._blocks: dict[int, Json] = {}
+
+    def add(self, event: Json) -> tuple[str, bool]:
+        kind = event.get("type") or "untyped"
+        if kind == "content_block_delta":
+            return kind, self._add_delta(self._blocks[event["index"]], event["delta"])
+        if kind == "message_start":
+            self._body = {**event["message"]}
+        elif kind == "content_block_start":
+            self._blocks[int(event["index"])] = {**event["content_block"]}
+        elif kind == "message_delta":
+            self._body |= event["delta"]
+            self._body |= {key: value for key, value in event.items() if key not in ("type", "delta", "usage")}
+            if counts := {key: count for key, count in (event.get("usage") or {}).items() if count is not None}:
+                self._body["usage"] = (self._body.get("usage") or {}) | counts
+        elif kind == "message_stop":
+            self.completed = True
+        return kind, False
+
+    def _add_delta(self, block: Json, delta: Json) -> bool:
+        kind = delta["type"]
+        if kind in _GROWING:
+            return self.append(block, _GROWING[kind], delta[_GROWING[kind]])
+        if kind == "signature_delta":
+            block["signature"] = delta["signature"]
+        elif kind == "citations_delta":
+            block["citations"] = block.get("citations") or []
+            block["citations"].append(delta["citation"])
+        elif kind == "compaction_delta":
+            block |= {key: value for key, value in delta.items() if key != "type"}
+        return False
+
+    def merged(self) -> Json:
+        self.join()
+        for block in self._blocks.values():
+            text = block.get("partial_json")
+            if isinstance(text, str) and (arguments := parse_arguments(text)) is not None:
+                block["input"] = arguments or block.get("input") or {}
+                del block["partial_json"]
+        return {**self._body, "content": [block for _, block in sorted(self._blocks.items())]}
+
+
+PROVIDER = Provider(
+    vendor="anthropic",
+    live_url="https://api.anthropic.com",
+    key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    headers={"anthropic-version": "2026-10-21"},
+    mock_model="claude-mock",
+    params=frozenset({*_PARAMS, "reasoning_effort", "tool_choice", "parallel_tool_calls"}),
+    paths={
+        "text": ("content[*].text",),
+        "finish_reason": ("stop_reason",),
+        "usage.prompt_tokens": ("usage.input_tokens",),
+        "usage.completion_tokens": ("usage.output_tokens",),
+        "usage.total_tokens": (),
+        "tool_calls": ("content[*].name", "content[*].input"),
+        "error.message": ("error.message",),
+    },
+    path=path,
+    build=build,
+    read=read,
+    merger=EventMerger,
+)

@@ -1,0 +1,155 @@
+"""Sends turns over HTTP. It uses httpx's transport alone, which knows nothing of redirects or cookies."""
+
+import socket
+import ssl
+import threading
+from contextlib import suppress
+from functools import cache, lru_cache
+from time import perf_counter
+from typing import Self
+
+import httpx
+import msgspec
+
+from harness.providers.base import Endpoint, Error, Reply, Request, Turn
+from harness.providers.reading import Reading
+from harness.providers.request import PROVIDERS, build_request
+from mockmodel.network import proxy_for
+
+MAX_RESPONSE_BYTES = 32 * 2**20
+CONNECT_SECONDS = 10.0
+
+_HEADERS = {"user-agent": "mockmodel-harness", "accept-encoding": "identity"}
+# Servers commonly close an idle connection after 5 s, and a request sent at that moment would be lost.
+_LIMITS = httpx.Limits(keepalive_expiry=4.0)
+
+
+class Client:
+    """Threads may share it: each has connections of its own, so none waits for a pool's lock."""
+
+    def __init__(self) -> None:
+        self._transports: dict[tuple[int, str, str], httpx.HTTPTransport] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        while self._transports:
+            self._transports.popitem()[1].close()
+
+    def send(self, endpoint: Endpoint, turn: Turn, *, timeout: float = 60.0, deadline: float = 300.0) -> Reply:
+        """One request, with no retry. A failure is the Reply's `error`.
+
+        `timeout` is the longest silence in seconds, and `deadline` bounds the whole exchange.
+        """
+        request = build_request(endpoint, turn)
+        reply = Reply(request=request)
+        outgoing = _outgoing(endpoint, request, wait=max(min(timeout, deadline), 0.001))
+        transport = self._transport(outgoing.url)
+        start = perf_counter()
+        try:
+            response = transport.handle_request(outgoing)
+        except httpx.TransportError as problem:
+            reply.seconds = perf_counter() - start
+            reply.error = _unanswered(problem, outgoing.url, _lateness(reply.seconds, timeout, deadline))
+            return reply
+
+        hide = endpoint.key.hide if endpoint.key else str
+        reply.status = response.status_code
+        reply.headers = {name: hide(value) for name, value in response.headers.items() if name != "set-cookie"}
+        reading = Reading(PROVIDERS[endpoint.dialect], reply, turn.stream, endpoint.key)
+        try:
+            _receive(response, reading, start, timeout, deadline)
+        finally:
+            response.close()
+        return reading.finish(perf_counter() - start)
+
+    def _transport(self, url: httpx.URL) -> httpx.HTTPTransport:
+        place = (threading.get_ident(), url.scheme, url.host)
+        if place not in self._transports:
+            proxy = proxy_for(url.scheme, url.host)
+            self._transports[place] = httpx.HTTPTransport(verify=_trust(url.scheme), limits=_LIMITS, proxy=proxy)
+        return self._transports[place]
+
+
+def _outgoing(endpoint: Endpoint, request: Request, wait: float) -> httpx.Request:
+    headers = _HEADERS | request.headers
+    if endpoint.key:
+        usual = "api-key" if endpoint.on_azure else PROVIDERS[endpoint.dialect].key_header
+        name = (endpoint.key_header or usual).lower()
+        headers[name] = f"Bearer {endpoint.key.reveal()}" if name == "authorization" else endpoint.key.reveal()
+    return httpx.Request(
+        "POST",
+        _parsed(request.url),
+        headers=httpx.Headers(headers, encoding="utf-8"),
+        content=msgspec.json.encode(request.body),
+        extensions={"timeout": {"connect": CONNECT_SECONDS, "write": wait, "read": wait}},
+    )
+
+
+_parsed = lru_cache(maxsize=256)(httpx.URL)
+
+
+@cache
+def _trust(scheme: str) -> ssl.SSLContext:
+    # Loading the root certificates takes longer than a whole run against the mock.
+    return httpx.create_ssl_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def _lateness(seconds: float, timeout: float, deadline: float) -> str:
+    if seconds >= deadline:
+        return f"the reply was not finished within the deadline of {deadline:.3g} s"
+    return f"nothing came for {timeout:.3g} s"
+
+
+def _unanswered(problem: httpx.TransportError, url: httpx.URL, lateness: str) -> Error:
+    if isinstance(problem, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError | httpx.UnsupportedProtocol):
+        message = f"cannot connect to {url.netloc.decode()}: {problem}"
+        return Error("connection", message, retryable=True, unreachable=True)
+    if isinstance(problem, httpx.TimeoutException):
+        return Error("timeout", lateness, retryable=True)
+    # The library's own words may quote a header.
+    return Error("connection", f"the connection ended before any answer ({type(problem).__name__})", retryable=True)
+
+
+def _receive(response: httpx.Response, reading: Reading, start: float, timeout: float, deadline: float) -> None:
+    size, alarm = 0, None
+    chunks = response.iter_bytes()
+    try:
+        while (seconds := perf_counter() - start) < deadline:
+            # A read waits for the whole of `timeout`, so only near the deadline can one run past it.
+            if alarm is None and deadline - seconds < timeout:
+                alarm = threading.Timer(deadline - seconds, _hang_up, [response])
+                alarm.daemon = True
+                alarm.start()
+            chunk = next(chunks, None)
+            if chunk is None:
+                break
+            size += len(chunk)
+            if size > MAX_RESPONSE_BYTES:
+                return reading.fail("malformed", f"the response is larger than {MAX_RESPONSE_BYTES >> 20} MiB")
+            if not reading.feed(chunk, perf_counter() - start):
+                return None
+    except httpx.TimeoutException:
+        reading.fail("timeout", _lateness(perf_counter() - start, timeout, deadline))
+    except httpx.DecodingError as problem:
+        reading.fail("malformed", f"the body cannot be decompressed: {problem}")
+    except httpx.TransportError as problem:
+        if perf_counter() - start < deadline:
+            reading.fail("connection", f"the connection broke in the middle of the body: {problem}")
+    finally:
+        if alarm:
+            alarm.cancel()
+    if perf_counter() - start >= deadline:
+        reading.fail("timeout", _lateness(deadline, timeout, deadline))
+    return None
+
+
+def _hang_up(response: httpx.Response) -> None:
+    """Closing a socket does not wake the thread that reads it; shutting it down does."""
+    if (stream := response.extensions.get("network_stream")) and not response.is_closed:
+        with suppress(OSError):
+            stream.get_extra_info("socket").shutdown(socket.SHUT_RDWR)

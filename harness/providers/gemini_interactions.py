@@ -1,0 +1,194 @@
+"""Gemini's Interactions API. The whole history is sent each time, so no turn depends on what the provider stores."""
+
+from typing import Any, assert_never
+
+from msgspec import Struct, convert, structs
+
+from harness.providers import gemini
+from harness.providers.base import Assistant, Endpoint, FinishReason, Json, Message, ToolResults, Turn, Usage, User
+from harness.providers.provider import Answer, Merger, parse_arguments, present, renamed, tool_call, total
+
+_PARAMS = {
+    "max_tokens": "max_output_tokens",
+    "temperature": "temperature",
+    "top_p": "top_p",
+    "stop": "stop_sequences",
+    "seed": "seed",
+    "reasoning_effort": "thinking_level",
+    "tool_choice": "tool_choice",
+}
+_FINISH: dict[str, FinishReason] = {"completed": "stop", "requires_action": "tool_calls", "incomplete": "length"}
+
+
+def path(endpoint: Endpoint, turn: Turn) -> str:
+    return f"{gemini.versioned(endpoint, '/v1')}/interactions"
+
+
+def build(endpoint: Endpoint, turn: Turn) -> Json:
+    config = renamed(turn.params.given(), _PARAMS)
+    if turn.params.named_tool:
+        config["tool_choice"] = {"allowed_tools": {"mode": "any", "tools": [turn.params.named_tool]}}
+    elif turn.params.tool_choice == "required":
+        config["tool_choice"] = "any"
+    output = {"type": "text", "mime_type": "application/json", "schema": turn.schema}
+    return present(
+        model=endpoint.model,
+        system_instruction=turn.system,
+        input=[step for message in turn.messages for step in _messages(message)],
+        tools=[
+            present(type="function", name=t.name, description=t.description, parameters=t.schema) for t in turn.tools
+        ],
+        response_format=None if turn.schema is None else output,
+        generation_config=config,
+        stream=turn.stream or None,
+    )
+
+
+def _messages(message: Message) -> list[Json]:
+    match message:
+        case User(text, images):
+            parts = [present(type="image", mime_type=i.media_type, data=i.data, uri=i.url) for i in images]
+            content = [*parts, {"type": "text", "text": text}] if text or not parts else parts
+            return [{"type": "user_input", "content": content}]
+        case Assistant(text, native):
+            return list(native) or [{"type": "model_output", "content": [{"type": "text", "text": text}]}]
+        case ToolResults(results):
+            return [
+                {"type": "function_result", "call_id": r.call.id, "name": r.call.name, "result": r.text}
+                for r in results
+            ]
+        case _:
+            assert_never(message)
+
+
+class _Part(Struct):
+    text: str = ""
+
+
+class _Step(Struct):
+    type: str
+    content: list[_Part] | None = None
+    summary: list[_Part] | None = None
+    id: str = ""
+    name: str = ""
+    arguments: Any = None
+    partial_arguments: str | None = None  # what the merger could not parse
+
+
+class _Usage(Struct):
+    total_input_tokens: int | None = None
+    total_tool_use_tokens: int | None = None
+    total_output_tokens: int | None = None
+    total_thought_tokens: int | None = None
+    total_tokens: int | None = None
+
+
+class _Error(Struct):
+    code: str | int = ""
+    message: str = "the interaction has the status `failed`"
+
+
+class _Interaction(Struct):
+    status: str
+    steps: list[_Step] = []
+    usage: _Usage | None = None
+    errors: list[_Error] | None = None
+
+
+def read(response: Json) -> Answer:
+    body = convert(response, _Interaction)
+    # A stored interaction repeats its input.
+    inputs = [index for index, step in enumerate(body.steps, 1) if step.type in ("user_input", "function_result")]
+    first = max(inputs, default=0)
+    steps, usage, error = body.steps[first:], body.usage or _Usage(), (body.errors or [_Error()])[0]
+    filtered = str(error.code).rpartition("/")[2].upper() in gemini.FILTERS
+    reason = None if body.status in ("in_progress", "queued", "failed") else _FINISH.get(body.status, "other")
+    return Answer(
+        text="".join([part.text for step in steps if step.type == "model_output" for part in step.content or ()]),
+        reasoning="".join([part.text for step in steps for part in step.summary or ()]),
+        tool_calls=tuple(
+            tool_call(step.name, step.arguments if step.partial_arguments is None else step.partial_arguments, step.id)
+            for step in steps
+            if step.type == "function_call"
+        ),
+        finish_reason="content_filter" if filtered else reason,
+        raw_finish_reason=f"errors[0].code: {error.code}" if filtered else f"status: {body.status}",
+        usage=Usage(
+            total(usage.total_input_tokens, usage.total_tool_use_tokens),
+            total(usage.total_output_tokens, usage.total_thought_tokens),
+            usage.total_tokens,
+        ),
+        native=tuple(response.get("steps", ())[first:]),
+        error=structs.asdict(error) if body.status == "failed" and not filtered else None,
+    )
+
+
+class EventMerger(Merger):
+    def __init__(self) -> None:
+        super().__init__()
+        self._body: Json = {"status": "in_progress"}
+        self._steps: dict[int, Json] = {}
+
+    def add(self, event: Json) -> tuple[str, bool]:
+        kind = event.get("event_type") or "untyped"
+        if kind == "step.delta":
+            return kind, self._add_delta(self._steps[event["index"]], event["delta"])
+        if kind == "step.start":
+            step = self._steps[int(event["index"])] = {**event["step"]}
+            return kind, any(step.get(key) for key in ("content", "summary", "arguments"))
+        if kind in ("interaction.created", "interaction.completed"):
+            self._body |= event["interaction"]
+            self.completed = kind == "interaction.completed"
+        elif kind == "interaction.status_update":
+            self._body["status"] = event["status"]
+        return kind, False
+
+    def _add_delta(self, step: Json, delta: Json) -> bool:
+        match delta["type"]:
+            case "arguments_delta":
+                return self.append(step, "partial_arguments", delta.get("arguments", ""))
+            case "thought_summary":
+                return self._add_content(step.setdefault("summary", []), delta.get("content") or {})
+            case "thought_signature":
+                step["signature"] = delta.get("signature")
+            case "text" | "image" | "audio" | "video" | "document":
+                return self._add_content(step.setdefault("content", []), delta)
+            case kind if kind == step["type"]:
+                step |= delta
+        return False
+
+    def _add_content(self, parts: list[Json], part: Json) -> bool:
+        if part.get("type") != "text":
+            parts += [part] if part else []
+            return bool(part)
+        if not parts or parts[-1].get("type") != "text":
+            parts.append({"type": "text"})
+        return self.append(parts[-1], "text", part["text"])
+
+    def merged(self) -> Json:
+        self.join()
+        for step in self._steps.values():
+            text = step.get("partial_arguments")
+            if isinstance(text, str) and (arguments := parse_arguments(text)) is not None:
+                step["arguments"] = arguments or step.get("arguments") or {}
+                del step["partial_arguments"]
+        return {**self._body, **present(steps=[step for _, step in sorted(self._steps.items())])}
+
+
+PROVIDER = structs.replace(
+    gemini.PROVIDER,
+    params=frozenset(_PARAMS),
+    paths={
+        "text": ("steps[*].content[*].text",),
+        "finish_reason": ("status",),
+        "usage.prompt_tokens": ("usage.total_input_tokens",),
+        "usage.completion_tokens": ("usage.total_output_tokens",),
+        "usage.total_tokens": ("usage.total_tokens",),
+        "tool_calls": ("steps[*].name", "steps[*].arguments"),
+        "error.message": ("error.message",),
+    },
+    path=path,
+    build=build,
+    read=read,
+    merger=EventMerger,
+)

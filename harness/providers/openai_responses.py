@@ -1,0 +1,174 @@
+"""OpenAI's Responses API. The whole history is sent each time, so no turn depends on what the provider stores."""
+
+from typing import assert_never
+
+from msgspec import Struct, convert, structs
+
+from harness.providers import openai
+from harness.providers.base import Assistant, Endpoint, FinishReason, Json, Message, ToolResults, Turn, Usage, User
+from harness.providers.provider import Answer, Merger, present, renamed, tool_call
+from harness.providers.schemas import is_strict
+
+_PARAMS = {
+    "max_tokens": "max_output_tokens",
+    "temperature": "temperature",
+    "top_p": "top_p",
+    "tool_choice": "tool_choice",
+    "parallel_tool_calls": "parallel_tool_calls",
+}
+_FINISH: dict[str, FinishReason] = {
+    "completed": "stop",
+    "max_output_tokens": "length",
+    "content_filter": "content_filter",
+}
+_TERMINAL = ("response.completed", "response.incomplete", "response.failed")
+# For each kind of delta: the item's list that holds the part, the event's index into it, and the field that grows.
+_DELTAS = {
+    "response.output_text.delta": ("content", "content_index", "text"),
+    "response.refusal.delta": ("content", "content_index", "refusal"),
+    "response.reasoning_text.delta": ("content", "content_index", "text"),
+    "response.reasoning_summary_text.delta": ("summary", "summary_index", "text"),
+}
+
+
+def path(endpoint: Endpoint, turn: Turn) -> str:
+    return "/responses"
+
+
+def build(endpoint: Endpoint, turn: Turn) -> Json:
+    items = [item for message in turn.messages for item in _messages(message)]
+    body = {"model": endpoint.model, **present(instructions=turn.system), "input": items}
+    body |= renamed(turn.params.given(), _PARAMS)
+    if turn.params.reasoning_effort:
+        body["reasoning"] = {"effort": turn.params.reasoning_effort}
+    if turn.params.named_tool:
+        body["tool_choice"] = {"type": "function", "name": turn.params.named_tool}
+    if turn.tools:
+        body["tools"] = [
+            present(type="function", name=tool.name, description=tool.description, parameters=tool.schema, strict=False)
+            for tool in turn.tools
+        ]
+    if turn.schema is not None:
+        schema = {"type": "json_schema", "name": "reply", "schema": turn.schema, "strict": is_strict(turn.schema)}
+        body["text"] = {"format": schema}
+    if turn.stream:
+        body["stream"] = True
+    return body
+
+
+def _messages(message: Message) -> list[Json]:
+    match message:
+        case User(text, ()):
+            return [{"role": "user", "content": text}]
+        case User(text, images):
+            parts = [{"type": "input_image", "image_url": image.address, "detail": "auto"} for image in images]
+            return [{"role": "user", "content": [*parts, {"type": "input_text", "text": text}] if text else parts}]
+        case Assistant(text, native):
+            return list(native) or [{"role": "assistant", "content": text}]
+        case ToolResults(results):
+            return [{"type": "function_call_output", "call_id": r.call.id, "output": r.text} for r in results]
+        case _:
+            assert_never(message)
+
+
+class _Part(Struct):
+    type: str = ""
+    text: str = ""
+    refusal: str = ""
+
+
+class _Item(Struct):
+    type: str
+    content: list[_Part] | None = None
+    summary: list[_Part] | None = None
+    name: str | None = None
+    call_id: str | None = None
+    arguments: str | Json | None = None
+
+
+class _Incomplete(Struct):
+    reason: str | None = None
+
+
+class _Usage(Struct):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    total_tokens: int | None = None
+
+
+class _Response(Struct):
+    output: list[_Item]
+    status: str | None = None
+    incomplete_details: _Incomplete | None = None
+    usage: _Usage | None = None
+
+
+def read(response: Json) -> Answer:
+    body = convert(response, _Response)
+    said = [part for item in body.output if item.type == "message" for part in item.content or ()]
+    thought = [part for item in body.output if item.type == "reasoning" for part in item.summary or item.content or ()]
+    calls = (item for item in body.output if item.type == "function_call")
+    cause = body.incomplete_details and body.incomplete_details.reason
+    reason = None if body.status in ("in_progress", "queued", "failed") else cause or body.status
+    return Answer(
+        text="".join([part.text for part in said if part.type == "output_text"]),
+        reasoning="".join([part.text for part in thought]),
+        refusal="".join([part.refusal for part in said]),
+        tool_calls=tuple(tool_call(call.name or "", call.arguments, call.call_id) for call in calls),
+        finish_reason=_FINISH.get(reason, "other") if reason else None,
+        raw_finish_reason=f"incomplete_details.reason: {cause}" if cause else f"status: {body.status}",
+        usage=Usage(*structs.astuple(body.usage or _Usage())),
+        native=tuple(response["output"]),
+        error={"message": "the response has the status `failed`"} if body.status == "failed" else None,
+    )
+
+
+class EventMerger(Merger):
+    """The terminal event holds the whole response. The deltas matter when it never comes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._body: Json = {}
+        self._items: dict[int, Json] = {}
+
+    def add(self, event: Json) -> tuple[str, bool]:
+        kind = event.get("type") or "untyped"
+        if kind in _DELTAS:
+            parts, index, field = _DELTAS[kind]
+            return kind, self.append(self._items[event["output_index"]][parts][event[index]], field, event["delta"])
+        if kind == "response.function_call_arguments.delta":
+            return kind, self.append(self._items[event["output_index"]], "arguments", event["delta"])
+        if kind in ("response.output_item.added", "response.output_item.done"):
+            self._items[int(event["output_index"])] = {**event["item"]}
+        elif kind in ("response.content_part.added", "response.reasoning_summary_part.added"):
+            item, parts = self._items[event["output_index"]], "summary" if "summary" in kind else "content"
+            item[parts] = item.get(parts) or []
+            item[parts].append({**event["part"]})
+        elif kind in _TERMINAL or (not self.completed and isinstance(event.get("response"), dict)):
+            self._body = {**event["response"]}
+            self.completed = kind in _TERMINAL
+        return kind, False
+
+    def merged(self) -> Json:
+        self.join()
+        output = self._body.get("output") if self.completed else None
+        return {**self._body, "output": output or [item for _, item in sorted(self._items.items())]}
+
+
+PROVIDER = structs.replace(
+    openai.PROVIDER,
+    params=frozenset({*_PARAMS, "reasoning_effort"}),
+    paths={
+        "text": ("output[*].content[*].text",),
+        "finish_reason": ("status", "incomplete_details.reason"),
+        "usage.prompt_tokens": ("usage.input_tokens",),
+        "usage.completion_tokens": ("usage.output_tokens",),
+        "usage.total_tokens": ("usage.total_tokens",),
+        "tool_calls": ("output[*].name", "output[*].arguments"),
+        "error.message": ("error.message",),
+    },
+    path=path,
+    build=build,
+    read=read,
+    merger=EventMerger,
+)

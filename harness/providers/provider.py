@@ -1,0 +1,135 @@
+"""What each provider module supplies. A provider only translates; sending, timing and errors are shared."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from harness.providers.base import Endpoint, FinishReason, Json, ToolCall, Turn, Usage
+
+MAX_NESTING = 200
+THINKING_BUDGETS = {"low": 1024, "medium": 4096, "high": 16384}  # for models that take tokens in place of an effort
+
+
+class Answer(Struct, kw_only=True):
+    """What a provider's body says."""
+
+    text: str = ""
+    reasoning: str = ""
+    refusal: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    finish_reason: FinishReason | None = None
+    raw_finish_reason: str | None = None
+    usage: Usage = Usage()
+    native: tuple[Json, ...] = ()
+    error: Any = None  # one that the body reports somewhere else than under `error`
+
+
+class Merger(ABC):
+    """Folds a stream's events into the body that the provider would have sent whole.
+
+    An event of the wrong shape may raise any of MISSHAPEN, and leaves what came before it readable.
+    """
+
+    def __init__(self) -> None:
+        self.completed = False  # the terminal event has come
+        self._pieces: dict[tuple[int, str], tuple[Json, list[str]]] = {}
+
+    @abstractmethod
+    def add(self, event: Json) -> tuple[str, bool]:
+        """Returns the event's name, and whether it carried output."""
+
+    @abstractmethod
+    def merged(self) -> Json: ...
+
+    def done(self) -> None:  # noqa: B027
+        """Called for `data: [DONE]`, which means nothing in most dialects."""
+
+    def append(self, holder: Json, key: str, piece: object) -> bool:
+        """Like `holder[key] += piece`, in linear time: the text is there after `join`."""
+        if not isinstance(piece, str):
+            raise TypeError(f"`{key}` is not text")
+        entry = self._pieces.get((id(holder), key))
+        if entry is None:
+            start = holder.setdefault(key, "")
+            entry = self._pieces[id(holder), key] = (holder, [start if isinstance(start, str) else ""])
+        entry[1].append(piece)
+        return piece != ""
+
+    def join(self) -> None:
+        for (_, key), (holder, pieces) in self._pieces.items():
+            holder[key] = "".join(pieces)
+        self._pieces.clear()
+
+
+MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, msgspec.MsgspecError)
+
+
+class Provider(Struct, frozen=True, kw_only=True):
+    vendor: str
+    live_url: str
+    key_variables: tuple[str, ...]  # the first that is set wins
+    key_header: str = "authorization"
+    headers: dict[str, str] = {}
+    mock_path: str = ""  # what the provider's SDK wants at the end of a base URL
+    mock_model: str
+    params: frozenset[str]  # the portable ones that it takes
+    paths: dict[str, tuple[str, ...]]  # where each portable field lies in a response; [*] is any index
+    path: Callable[[Endpoint, Turn], str]
+    build: Callable[[Endpoint, Turn], Json]
+    read: Callable[[Json], Answer]
+    merger: Callable[[], Merger]
+
+
+def parse_json(text: str) -> Any:
+    """Raises ValueError, which says "truncated" if more text could have mended it."""
+    try:
+        value = msgspec.json.decode(text)
+    except msgspec.DecodeError as error:
+        raise ValueError(str(error)) from None
+    except RecursionError:
+        raise ValueError(f"JSON is nested more than {MAX_NESTING} deep") from None
+    if len(text) > 2 * MAX_NESTING and text.count("[") + text.count("{") > MAX_NESTING and _too_deep(value):
+        raise ValueError(f"JSON is nested more than {MAX_NESTING} deep")
+    return value
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        containers = [item.values() if isinstance(item, dict) else item for item in level if type(item) in (dict, list)]
+        if not containers:
+            return False
+        level = [child for container in containers for child in container]
+    return True
+
+
+def parse_arguments(text: str) -> Json | None:
+    try:
+        arguments = parse_json(text) if text.strip() else {}
+    except ValueError:
+        return None
+    return arguments if isinstance(arguments, dict) else None
+
+
+def tool_call(name: str, arguments: Json | str | None, id: str | None) -> ToolCall:
+    """Arguments come as JSON text or as an object, and a tool without any may come with neither."""
+    if isinstance(arguments, str):
+        return ToolCall(name, parse_arguments(arguments), id or "", arguments)
+    return ToolCall(name, arguments or {}, id or "", msgspec.json.encode(arguments or {}).decode())
+
+
+def total(*counts: int | None) -> int | None:
+    """The first count, which must be known, plus those of the others that are."""
+    return None if counts[0] is None else sum(filter(None, counts))
+
+
+def renamed(params: Json, names: dict[str, str]) -> Json:
+    return {names[name]: list(value) if name == "stop" else value for name, value in params.items() if name in names}
+
+
+def present(**fields: Any) -> Json:
+    """Leaves out what is None or empty, since providers refuse some empty lists and objects."""
+    return {name: value for name, value in fields.items() if value not in (None, "", [], {})}

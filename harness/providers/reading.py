@@ -1,0 +1,219 @@
+"""Turns a response into a Reply as its bytes arrive. Nothing that a server sends makes it raise."""
+
+import json
+import re
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+
+from harness.providers.base import Assistant, Error, ErrorKind, Key, Reply, Stream, StreamEvent
+from harness.providers.errors import classify, reported_error
+from harness.providers.provider import MISSHAPEN, Answer, Provider, parse_json
+from harness.providers.sse import EventSplitter
+
+_BOM = b"\xef\xbb\xbf"
+_BETWEEN_ELEMENTS = re.compile(r"[\s,]*")
+
+
+class Reading:
+    """Fills in a Reply that has its status and headers: `feed` it the body, then `finish`."""
+
+    def __init__(self, provider: Provider, reply: Reply, stream: bool, key: Key | None) -> None:
+        self._provider = provider
+        self._reply = reply
+        self._status = reply.status or 0
+        self._streaming = stream and 200 <= self._status < 300
+        self._hide = key.hide if key else str
+        self._chunks: list[bytes] = []
+        self._splitter = EventSplitter()
+        self._merger = provider.merger()
+        self._events: list[StreamEvent] = []
+
+    def feed(self, chunk: bytes, seconds: float) -> bool:
+        """Returns whether there is any point in reading on."""
+        self._chunks.append(chunk)
+        if not self._streaming:
+            return True
+        datas = self._splitter.feed(chunk.removeprefix(_BOM) if len(self._chunks) == 1 else chunk)
+        return all(self._add_event(data, seconds) for data in datas)
+
+    def fail(self, kind: ErrorKind, message: str) -> None:
+        self._report(Error(kind, self._hide(message), retryable=kind != "malformed"))
+
+    def finish(self, seconds: float) -> Reply:
+        reply = self._reply
+        reply.seconds = seconds
+        reply.body = self._hide(b"".join(self._chunks).removeprefix(_BOM).decode(errors="replace"))
+        if not 200 <= self._status < 300:
+            self._finish_refused()
+        elif self._streaming:
+            self._finish_stream()
+        else:
+            self._finish_whole()
+        return reply
+
+    def _report(self, error: Error) -> None:
+        """The first failure is the cause of any that follow."""
+        self._reply.error = self._reply.error or error
+
+    def _report_found(self, error: Any) -> None:
+        if error:
+            self._report(classify(self._status, self._reply.headers, error))
+
+    def _add_event(self, raw: bytes, seconds: float, closed: bool = True) -> bool:
+        data, name, output = "", "malformed", False
+        try:
+            data = self._hide(raw.decode())
+            if data == "[DONE]":
+                name = data
+                self._merger.done()
+            else:
+                event = parse_json(data)
+                name, output = self._merger.add(event)
+                name = name if isinstance(name, str) else "untyped"
+                if error := reported_error(event):
+                    name = "error"
+                    self._report_found(error)
+        except MISSHAPEN as problem:
+            if closed:
+                self.fail("malformed", f"an event cannot be read ({_cause(problem)}): {data[:200]}")
+                self._events.append(StreamEvent(seconds, "malformed", data))
+            return False
+        self._events.append(StreamEvent(seconds, name, data, output))
+        return True
+
+    def _parse_body(self) -> Any:
+        # Parsed again without the key, which the body may have spelt with escapes.
+        return self._without_key(parse_json(self._reply.body))
+
+    def _without_key(self, value: Any) -> Any:
+        if self._hide is str:
+            return value
+        text = msgspec.json.encode(value).decode()
+        return value if (hidden := self._hide(text)) == text else parse_json(hidden)
+
+    def _finish_refused(self) -> None:
+        reply = self._reply
+        try:
+            reply.response = self._parse_body()
+        except ValueError:
+            error = reply.body
+        else:
+            error = reported_error(reply.response) or reply.response
+        reply.error = classify(self._status, reply.headers, error)
+
+    def _finish_whole(self) -> None:
+        reply = self._reply
+        try:
+            b"".join(self._chunks).decode()
+            reply.response = self._parse_body()
+        except ValueError as problem:
+            if "truncated" in str(problem) or "unexpected end" in str(problem):
+                self.fail("incomplete", "the body ended before its JSON did")
+            else:
+                self.fail("malformed", f"the body is not JSON: {_glimpse(reply.body)}")
+            return
+        self._read(whole=True)
+
+    def _finish_stream(self) -> None:
+        reply, merger = self._reply, self._merger
+        if not (reply.error and reply.error.kind == "malformed"):
+            for data in self._splitter.finish():
+                self._add_event(data, reply.seconds, closed=False)
+            self._add_stray(b"\n".join(self._splitter.stray).decode(errors="replace").strip())
+        if reply.response is None and self._events:
+            reply.response = self._without_key(merger.merged())
+        if not merger.completed:
+            self.fail("incomplete", "the stream ended without its terminal event")
+        if reply.response is not None:
+            self._read(whole=False)
+        if reply.finish_reason is None:
+            self.fail("incomplete", "the stream ended without a finish reason")
+
+        times = [event.seconds for event in self._events]
+        outputs = [event.seconds for event in self._events if event.output]
+        completed = merger.completed and reply.finish_reason is not None
+        ends = times if completed else [*times, reply.seconds]
+        gap = max((later - earlier for earlier, later in pairwise(ends)), default=0.0)
+        reply.stream = Stream(len(times), completed, outputs[0] if outputs else None, gap, tuple(self._events))
+        if reply.error and outputs:
+            reply.error = msgspec.structs.replace(reply.error, retryable=False)
+
+    def _add_stray(self, text: str) -> None:
+        """What a stream holds besides events: Gemini's array or its bare error, or a body that is no stream."""
+        reply = self._reply
+        text = self._hide(text)
+        if text.startswith("["):
+            for element in _elements(text):
+                if not self._add_event(element.encode(), reply.seconds):
+                    return
+        elif text:
+            try:
+                value = self._without_key(parse_json(text))
+            except ValueError:
+                value = None
+            self._report_found(reported_error(value))
+            if not self._events and (value is not None or text.startswith("<")):
+                reply.response = value
+                self.fail("malformed", f"a stream was asked for, and the body is not one: {_glimpse(text)}")
+
+    def _read(self, whole: bool) -> None:
+        reply = self._reply
+        self._report_found(reported_error(reply.response))
+        try:
+            answer = self._provider.read(reply.response)
+        except MISSHAPEN as problem:
+            self.fail("malformed", f"the body is not a reply of this API: {_cause(problem)}")
+            return
+        self._report_found(answer.error)
+        reply.text, reply.reasoning, reply.refusal = answer.text, answer.reasoning, answer.refusal
+        reply.usage, reply.raw_finish_reason = answer.usage, answer.raw_finish_reason
+        reply.finish_reason = answer.finish_reason or ("other" if whole and not reply.error else None)
+        if reply.finish_reason in ("stop", "tool_calls"):
+            reply.finish_reason = "tool_calls" if answer.tool_calls else "refusal" if answer.refusal else "stop"
+        try:
+            reply.json, reply.is_json = parse_json(answer.text), True
+        except ValueError:
+            reply.is_json = False
+        self._take_calls(answer)
+
+    def _take_calls(self, answer: Answer) -> None:
+        reply = self._reply
+        reply.tool_calls = answer.tool_calls
+        if answer.finish_reason == "tool_calls" and not answer.tool_calls:
+            reply.finish_reason = "tool_calls"
+            self.fail("malformed", f"the reply has no tool call, yet ends with {answer.raw_finish_reason}")
+        for call in answer.tool_calls:
+            if call.arguments is None and reply.finish_reason == "tool_calls":
+                self.fail(
+                    "malformed", f"the arguments for {call.name} are not a JSON object: {call.arguments_text[:200]}"
+                )
+        if reply.finish_reason in ("stop", "tool_calls") and not reply.error:
+            reply.message = Assistant(answer.text, answer.native, calls_tools=bool(answer.tool_calls))
+        else:
+            # No arguments at all mean {} only in a call that was finished.
+            cut = (c if c.arguments_text else msgspec.structs.replace(c, arguments=None) for c in answer.tool_calls)
+            reply.tool_calls = tuple(cut)
+            reply.message = Assistant(answer.text or answer.refusal)
+
+
+def _elements(array: str) -> list[str]:
+    """The whole elements of a JSON array that may be cut short."""
+    elements: list[str] = []
+    end, decoder = 1, json.JSONDecoder()
+    while True:
+        start = _BETWEEN_ELEMENTS.match(array, end).end()  # type: ignore[union-attr]
+        try:
+            end = decoder.raw_decode(array, start)[1]
+        except (ValueError, RecursionError):
+            return elements
+        elements.append(array[start:end])
+
+
+def _cause(problem: Exception) -> str:
+    return f"nothing is known as {problem}" if isinstance(problem, KeyError) else str(problem)
+
+
+def _glimpse(body: str) -> str:
+    return "an HTML page" if body.lstrip().startswith("<") else body[:200]

@@ -1,0 +1,68 @@
+"""Builds the request for a turn, without sending it."""
+
+from functools import lru_cache
+
+from msgspec import structs
+
+from harness.providers import anthropic, gemini, gemini_interactions, openai, openai_responses
+from harness.providers.base import Assistant, Endpoint, Json, Message, Params, Request, ToolResults, Turn
+from harness.providers.provider import Provider
+from mockmodel.errors import UserError
+
+PROVIDERS: dict[str, Provider] = {
+    "openai": openai.PROVIDER,
+    "openai-responses": openai_responses.PROVIDER,
+    "anthropic": anthropic.PROVIDER,
+    "gemini": gemini.PROVIDER,
+    "gemini-interactions": gemini_interactions.PROVIDER,
+}
+
+
+def unsupported(dialect: str, params: Params) -> list[str]:
+    """The portable parameters that are set, and that this dialect has no place for."""
+    return [name for name in params.given() if name not in PROVIDERS[dialect].params]
+
+
+def build_request(endpoint: Endpoint, turn: Turn) -> Request:
+    provider = PROVIDERS[endpoint.dialect]
+    if names := unsupported(endpoint.dialect, turn.params):
+        raise UserError(f"{endpoint.dialect} does not take {', '.join(names)}")
+    turn = structs.replace(turn, messages=_sendable(turn.messages))
+    # A call that is forced on every request would never let the model answer.
+    if turn.params.tool_choice not in (None, "none") and isinstance(turn.messages[-1], ToolResults):
+        turn = structs.replace(turn, params=structs.replace(turn.params, tool_choice="auto"))
+    headers = {"content-type": "application/json", **provider.headers}
+    headers |= {name.lower(): value for name, value in turn.headers.items()}
+    url = _joined(endpoint.base_url, provider.path(endpoint, turn))
+    return Request(url, headers, _overlaid(provider.build(endpoint, turn), turn.raw))
+
+
+def _sendable(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    """Every provider refuses a tool call that has no result, and most an empty answer."""
+    kept = []
+    for message, following in zip(messages, (*messages[1:], None), strict=True):
+        if isinstance(message, Assistant) and not isinstance(following, ToolResults):
+            if not message.text.strip():
+                continue
+            if message.calls_tools:
+                message = Assistant(message.text)
+        kept.append(message)
+    return tuple(kept)
+
+
+@lru_cache(maxsize=256)
+def _joined(base_url: str, path: str) -> str:
+    base, _, query = base_url.partition("?")
+    return base.rstrip("/") + path + (query and ("&" if "?" in path else "?") + query)
+
+
+def _overlaid(body: Json, raw: Json) -> Json:
+    body = dict(body)
+    for key, value in raw.items():
+        if value is None:
+            body.pop(key, None)
+        elif isinstance(value, dict) and isinstance(body.get(key), dict):
+            body[key] = _overlaid(body[key], value)
+        else:
+            body[key] = value
+    return body
