@@ -11,6 +11,7 @@ from mockmodel.dialects.openai.errors import invalid
 from mockmodel.dialects.openai.parameters import (
     EFFORTS,
     LEVELS,
+    SERVICE_TIERS,
     check_known,
     check_length,
     check_metadata,
@@ -169,7 +170,7 @@ def _check_settings(body: Body) -> None:
         check_one_of(modality, ("text", "audio"), f"modalities[{index}]")
     check_one_of(body.reasoning_effort, EFFORTS, "reasoning_effort")
     check_one_of(body.verbosity, LEVELS, "verbosity")
-    check_one_of(body.service_tier, ("auto", "default", "flex", "scale", "priority", "fast"), "service_tier")
+    check_one_of(body.service_tier, SERVICE_TIERS, "service_tier")
 
 
 def _check_tools(body: Body, conversation: Conversation) -> None:

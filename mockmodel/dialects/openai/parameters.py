@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 LEVELS = ("low", "medium", "high")
+SERVICE_TIERS = ("auto", "default", "flex", "scale", "priority", "fast")
 MOST_INTEGER = 2**63 - 1
 
 _NAME = re.compile(r"[a-zA-Z0-9_-]+")
@@ -43,7 +44,7 @@ def parse(value: Any, shape: type[T], at: Path = ()) -> T:
     try:
         return convert(value, shape, at)
     except Misfit as misfit:
-        param = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in misfit.path).lstrip(".")
+        param = spell(misfit.path)
         if misfit.kind == "missing":
             raise missing(param) from None
         if misfit.kind != "type":
@@ -53,6 +54,10 @@ def parse(value: Any, shape: type[T], at: Path = ()) -> T:
             expected = f"one of {expected}"
         message = f"Invalid type for '{param}': expected {expected}, but got {_GOT[type(misfit.value)]} instead."
         raise invalid(message, param, "invalid_type") from None
+
+
+def spell(path: Path) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
 
 
 def missing(param: str) -> ApiError:

@@ -1,0 +1,35 @@
+"""OpenAI's Responses API, also under Azure's paths. Its errors and headers are those of the `openai` dialect."""
+
+from mockmodel.dialects.base import ChatRoute, Dialect, PlainRoute
+from mockmodel.dialects.openai import azure, errors
+from mockmodel.dialects.openai_responses import store
+from mockmodel.dialects.openai_responses.request import count_input_tokens, read
+from mockmodel.dialects.openai_responses.response import ResponsesWriter
+
+_RESPONSES = f"{azure.V1_OR_AZURE}/responses"
+
+DIALECT = Dialect(
+    name="openai-responses",
+    routes=(
+        ChatRoute(_RESPONSES, read, ResponsesWriter),
+        PlainRoute("POST", f"{_RESPONSES}/input_tokens", count_input_tokens),
+        PlainRoute("GET", f"{_RESPONSES}/(?P<id>[^/]+)", store.retrieve),
+        PlainRoute("DELETE", f"{_RESPONSES}/(?P<id>[^/]+)", store.delete),
+    ),
+    error=errors.error_response,
+    headers=errors.headers,
+    features=frozenset(
+        {
+            "refusal",
+            "ping",
+            "comment",
+            "wrapped_comment",
+            "unknown_event",
+            "empty_chunk",
+            "malformed",
+            "no_usage",
+            "flat_error",
+            "failed_only",
+        }
+    ),
+)

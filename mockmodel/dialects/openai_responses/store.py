@@ -1,0 +1,74 @@
+"""Stored responses and conversations, which a later request can fetch or continue."""
+
+from msgspec import Struct
+
+from mockmodel.chat import Message
+from mockmodel.dialects.base import Incoming, Response, Store
+from mockmodel.dialects.frames import indented
+from mockmodel.dialects.openai.errors import not_imitated
+from mockmodel.dialects.openai_responses.body import Object
+from mockmodel.errors import ApiError
+
+# A response and its items have ids that begin alike, as OpenAI's do, so any of them leads to the stored response.
+SHARED_DIGITS = 18
+_MESSAGE_SIZE = 200
+
+
+class Stored(Struct):
+    response: Object
+    history: tuple[Message, ...]  # what it answered, less the instructions, which do not carry over
+    reply: Message
+
+
+def keep(store: Store, stored: Stored, conversation_id: str | None, response_size: int) -> None:
+    size = response_size + sum(map(_size, stored.history))
+    if stored.response["store"]:
+        store.put(_key(stored.response["id"]), stored, size)
+    if conversation_id is not None:
+        store.put(f"openai-conversation {conversation_id}", stored, size)
+
+
+def find_response(store: Store, response_id: str) -> Stored | None:
+    stored: Stored | None = store.get(_key(response_id))
+    return stored if stored and stored.response["id"] == response_id else None
+
+
+def find_conversation(store: Store, conversation_id: str) -> Stored | None:
+    stored: Stored | None = store.get(f"openai-conversation {conversation_id}")
+    return stored
+
+
+def find_item(store: Store, item_id: str) -> Object | None:
+    stored: Stored | None = store.get(_key(item_id))
+    return next((item for item in stored.response["output"] if item["id"] == item_id), None) if stored else None
+
+
+async def retrieve(incoming: Incoming) -> Response:
+    response = _named_in_path(incoming).response
+    if incoming.query.get("stream") == "true":
+        raise not_imitated("resuming the stream of a stored response", "stream")
+    return Response(indented(response))
+
+
+async def delete(incoming: Incoming) -> Response:
+    response_id = _named_in_path(incoming).response["id"]
+    incoming.store.discard(_key(response_id))
+    return Response(indented({"id": response_id, "object": "response.deleted", "deleted": True}))
+
+
+def _named_in_path(incoming: Incoming) -> Stored:
+    stored = find_response(incoming.store, incoming.params["id"])
+    if stored is None:
+        raise ApiError("not_found", f"Response with id '{incoming.params['id']}' not found.")
+    return stored
+
+
+def _key(any_id: str) -> str:
+    return "openai-response " + any_id.partition("_")[2][:SHARED_DIGITS]
+
+
+def _size(message: Message) -> int:
+    size = _MESSAGE_SIZE + len(message.text)
+    for call in message.tool_calls:
+        size += _MESSAGE_SIZE + len(call.arguments)
+    return size
