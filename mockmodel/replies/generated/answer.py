@@ -1,13 +1,68 @@
-"""Decides what kind of answer a conversation gets."""
+"""Decides what kind of answer a conversation gets.
 
-from mockmodel.chat import Conversation, Part
+What tools and schemas need is imported on first use, as it is slow to load. Planning runs in a thread, so that a
+hard schema holds up no other request.
+"""
+
+import asyncio
+
+import msgspec
+from msgspec.structs import replace
+
+from mockmodel.chat import Conversation, Output, Part
+from mockmodel.errors import ApiError
 from mockmodel.model import Model
 from mockmodel.replies.generated import prose
 
 
 async def draft(model: Model, conversation: Conversation, choice: int) -> tuple[Part, ...]:
     """The model's whole answer, before token limits and stop sequences."""
-    answer = await prose.text(model, conversation, choice, conversation.sampling.tokens)
-    if conversation.reasoning_budget:
-        return await prose.reasoning(model, conversation, choice), answer
-    return (answer,)
+    if conversation.sampling.tokens is not None:
+        return await _of_exact_length(model, conversation, choice, conversation.sampling.tokens)
+    answer = await _tool_calls(model, conversation, choice) or (await _message(model, conversation, choice),)
+    return (await prose.reasoning(model, conversation, choice), *answer) if conversation.reasoning_budget else answer
+
+
+async def _of_exact_length(model: Model, conversation: Conversation, choice: int, tokens: int) -> tuple[Part, ...]:
+    """Reasoning counts towards the length, and takes half of it at most."""
+    if conversation.output or conversation.tool_choice == "required":
+        message = "A reply of an exact number of tokens is plain text: it cannot be structured output or a tool call."
+        raise ApiError("invalid_request", message)
+    budget = min(conversation.reasoning_budget, tokens // 2)
+    thoughts = [await prose.reasoning(model, replace(conversation, reasoning_budget=budget), choice)] if budget else []
+    left = tokens - sum([len(thought.pieces) for thought in thoughts])
+    return *thoughts, await prose.text(model, conversation, choice, exactly=left)
+
+
+async def _tool_calls(model: Model, conversation: Conversation, choice: int) -> tuple[Part, ...]:
+    optional = conversation.tool_choice == "auto"
+    if conversation.tool_choice == "none" or (optional and (conversation.prefill or not conversation.tools)):
+        return ()
+    from mockmodel.replies.generated.tools.choice import next_step
+
+    step = await asyncio.to_thread(next_step, conversation)
+    if not (step.wanted or step.closing):
+        return ()
+    from mockmodel.replies.generated.structured import write
+    from mockmodel.replies.generated.tools.calls import plan_calls
+
+    calls = await asyncio.to_thread(plan_calls, step, conversation.parallel_tools)
+    return tuple(await asyncio.gather(*[write(model, conversation, call, choice, n) for n, call in enumerate(calls)]))
+
+
+async def _message(model: Model, conversation: Conversation, choice: int) -> Part:
+    # Starting the answer with a brace is the old way to ask for JSON.
+    output = conversation.output or (Output() if conversation.prefill.strip() == "{" else None)
+    if output is None:
+        return await prose.text(model, conversation, choice)
+    from mockmodel.replies.generated.structured import certain, plan_output, write
+
+    planned = await asyncio.to_thread(plan_output, conversation, output)
+    part = await write(model, replace(conversation, prefill=""), planned, choice)
+    if output.unquoted and part.text.startswith('"'):
+        return certain(model, conversation, msgspec.json.decode(part.text))
+    if start := conversation.prefill.strip():
+        if not part.text.startswith(start):
+            raise ApiError("invalid_request", "Structured output cannot continue a prefilled answer.")
+        return certain(model, conversation, part.text.removeprefix(start))
+    return part

@@ -1,8 +1,7 @@
 """Free text: answers and reasoning."""
 
 from mockmodel.chat import Conversation, Part
-from mockmodel.model import Model
-from mockmodel.model.job import Job, job_seed
+from mockmodel.model import Job, Model, job_seed
 
 
 async def text(model: Model, conversation: Conversation, choice: int, exactly: int | None = None) -> Part:

@@ -1,0 +1,111 @@
+"""Plans for single values: one from the conversation if it holds one, or else a blank for the model."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+from mockmodel.model.grammar import LONGEST_WORD
+from mockmodel.replies.generated.clues import Clue
+from mockmodel.replies.generated.kinds import Kind
+from mockmodel.replies.generated.schema import formats
+from mockmodel.replies.generated.schema.cases import Case
+from mockmodel.replies.generated.schema.checking import first_error
+from mockmodel.replies.generated.schema.effort import CHARACTERS_PER_STEP, spend
+from mockmodel.replies.generated.schema.node import each, size_range
+from mockmodel.replies.generated.schema.plan import Blank, Plan
+from mockmodel.replies.generated.schema.scalars import USUAL_NUMBERS, USUAL_WORDS, numbers, strings
+from mockmodel.replies.generated.schema.spot import Spot, State, suited
+from mockmodel.replies.generated.words import stems
+
+MAX_BLANKS = 32  # past these the model is not asked, which keeps a huge instance quick
+_MOST_OPTIONS = 6
+_MOST_WORDS = 20
+_LONGEST_OPTION = 200
+_EXAMPLE = re.compile(r"(?:e\.g\.|for example|such as)[,:]? ['\"`]?([\w /+:@,-]{2,40}?)['\"`]?(?:$|[.;)]| or )")
+_RESTRICTIONS = ("pattern", "not", "if", "oneOf")
+
+
+def members(state: State, case: Case, spot: Spot) -> Iterator[Plan]:
+    """Plans for a case that has an enum."""
+    allowed = sorted(min(each(case, "enum"), key=len), key=lambda member: member is None)
+    spend(len(allowed) // 8)
+    given = {clue.value: clue for clue in state.clues.all if isinstance(clue.value, str | int | float)}
+    found = []
+    for member in allowed[:2000]:
+        clue = given.get(member) if isinstance(member, str | int | float) and member is not True else None
+        if clue := state.clues.mention(member) or (clue if clue and clue.labels & stems(spot.key[:80]) else None):
+            found.append((clue, member))
+    yield from _from_clues(state, sorted(found, key=lambda pair: pair[0].place))
+    if not spot.needs_clue:
+        yield from _suggested(state, case)
+        yield from _choice(state, case, spot, [member for member in allowed[:40] if member is not None], most=20)
+        yield from allowed
+
+
+def scalars(state: State, case: Case, spot: Spot, type_name: str) -> Iterator[Plan]:
+    if type_name == "null":
+        yield from [None] * (not spot.needs_clue)
+        return
+    description = " ".join(each(case, "description"))[:300]
+    by_format = [formats.KINDS[name] for name in each(case, "format") if name in formats.KINDS]
+    kind = by_format[0] if by_format and type_name == "string" else spot.kind(description, type_name != "string")
+
+    if state.leaves < 4 * MAX_BLANKS:
+        yield from _from_clues(state, suited(state.clues, spot, kind, type_name, state.is_call)[:12])
+    if spot.needs_clue:
+        return
+    yield from _suggested(state, case)
+    if type_name == "boolean":
+        yield from chain(_choice(state, case, spot, [True, False]), [True, False])
+    elif type_name == "string":
+        if state.is_call and (example := _EXAMPLE.search(description)):
+            yield example[1]
+        yield from _strings(state, case, spot, kind)
+    else:
+        whole = type_name == "integer" or any("number" not in names for names in each(case, "type"))
+        usual = () if each(case, "multipleOf") else kind.usual or USUAL_NUMBERS
+        yield from _choice(state, case, spot, usual) or _choice(state, case, spot, islice(numbers(case, whole), 4))
+        yield from numbers(case, whole)
+
+
+def _strings(state: State, case: Case, spot: Spot, kind: Kind) -> Iterator[Plan]:
+    shortest, longest = size_range(case, "Length")
+    words = int(min(_MOST_WORDS, longest / LONGEST_WORD))
+    free = not kind.usual and words and shortest <= 1 and not any(each(case, keyword) for keyword in _RESTRICTIONS)
+    if free and state.leaves < MAX_BLANKS:
+        yield Blank(USUAL_WORDS[spot.item % len(USUAL_WORDS)], words=words)
+    usual = kind.usual or USUAL_WORDS
+    # Neighbours draw on different halves, so that a trip does not go from Paris to Paris.
+    yield from _choice(state, case, spot, usual if spot.items > 1 else usual[state.leaves % 2 :: 2])
+    yield from usual
+    others = strings(case)
+    first = list(islice(others, 3 if each(case, "pattern") and state.leaves < MAX_BLANKS else 1))
+    yield from chain(_choice(state, case, spot, first), first, others)
+
+
+def _from_clues(state: State, found: list[tuple[Clue, Any]]) -> Iterator[Plan]:
+    for clue, value in found:
+        if all(clue.place != other.place for other in state.used) and value not in state.refused:
+            state.used += (clue,)
+            yield value
+
+
+def _suggested(state: State, case: Case) -> list[Any]:
+    """What the schema itself offers. An output's default is passed over: it is what stands there without an answer."""
+    offered = [value for values in each(case, "examples") for value in values[:3]]
+    offered = [*each(case, "default"), *offered] if state.is_call else offered
+    return [value for value in offered if isinstance(value, str | int | float) and value not in ("", *state.refused)]
+
+
+def _choice(state: State, case: Case, spot: Spot, options: Iterable[Any], most: int = _MOST_OPTIONS) -> list[Plan]:
+    """A blank among the options that are valid, or nothing. The items of an array each get a share of their own."""
+    is_open = state.leaves < MAX_BLANKS
+    options = [option for option in options if len(str(option)) <= _LONGEST_OPTION and option not in state.refused]
+    spend(sum([len(str(option)) for option in options]) // CHARACTERS_PER_STEP)
+    start = spot.item % (len(options) or 1)
+    for share in (options[start :: spot.items], options):
+        valid = (option for option in share if first_error(case, option) is None)
+        if chosen := tuple(islice(valid, most if is_open else 1)):
+            return [Blank(chosen[0], chosen) if len(chosen) > 1 else chosen[0]]
+    return []

@@ -1,0 +1,86 @@
+"""JSON for a schema: it is planned, the model fills the blanks under a grammar mask, and the result is validated."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+
+import msgspec
+
+from mockmodel.chat import Conversation, Logprob, Output, Part
+from mockmodel.errors import ApiError
+from mockmodel.model import Job, Model, job_seed
+from mockmodel.model.grammar import compile_grammar
+from mockmodel.replies.generated.clues import Clues
+from mockmodel.replies.generated.json_mode import wished_schemas
+from mockmodel.replies.generated.schema.checking import is_valid
+from mockmodel.replies.generated.schema.effort import bounded
+from mockmodel.replies.generated.schema.node import Node
+from mockmodel.replies.generated.schema.plan import Plan, filled, segments
+from mockmodel.replies.generated.schema.planner import Planner
+from mockmodel.replies.generated.schema.reading import read_schema
+from mockmodel.replies.generated.schema.spot import State
+from mockmodel.replies.generated.turn import open_turn
+
+_MOST_DECODED_CHARACTERS = 4000  # the model would have to read all of a longer plan, only to fill a few blanks
+
+
+@dataclass(frozen=True)
+class Planned:
+    root: Node
+    plan: Plan
+    tool: str = ""
+
+
+def plan_json(subject: str, schema: str, state: State, tool: str = "", *wishes: Node) -> Planned:
+    with bounded(subject):
+        root = read_schema(schema)
+        return Planned(root, Planner(state).plan(root, *wishes), tool)
+
+
+def plan_output(conversation: Conversation, output: Output) -> Planned:
+    turn = open_turn(conversation)
+    clues = Clues(turn.request, turn.results)
+    *wished, last = wished_schemas(conversation) if output.schema is None else [output.schema]
+    for schema in wished:
+        with suppress(ApiError):
+            return plan_json("The schema in the prompt", schema, State(clues))
+    return plan_json("The output schema", last, State(clues))
+
+
+async def write(model: Model, conversation: Conversation, planned: Planned, choice: int, index: int = 0) -> Part:
+    """`index` tells apart the calls of one reply."""
+    tokenizer, pieces = model.tokenizer, list(segments(planned.plan))
+    fixed = [piece for piece in pieces if isinstance(piece, str)]
+    if len(fixed) < len(pieces) and sum(map(len, fixed)) <= _MOST_DECODED_CHARACTERS:
+        job = Job(
+            model.prompt(conversation, "tool_call" if planned.tool else "json", planned.tool),
+            conversation.sampling,
+            job_seed(conversation, choice, f"{planned.tool} {index}"),
+            constraint=compile_grammar(tokenizer, pieces),
+            top_logprobs=None if planned.tool else conversation.top_logprobs,
+        )
+        written = await model.generate(job)
+        part = Part(
+            "tool_call" if planned.tool else "text", tokenizer.pieces(written.tokens), planned.tool, written.logprobs
+        )
+        if await asyncio.to_thread(_is_instance, part.text, planned.root):
+            return part
+    # The model has no say, or its words broke a condition. The plan's samples were validated already.
+    text = msgspec.json.encode(filled(planned.plan)).decode()
+    return (
+        Part("tool_call", tokenizer.split(text), planned.tool) if planned.tool else certain(model, conversation, text)
+    )
+
+
+def certain(model: Model, conversation: Conversation, text: str) -> Part:
+    """Text in which no token was open to choice."""
+    tokens, top = model.tokenizer.encode(text), conversation.top_logprobs
+    spelled = [] if top is None else map(model.tokenizer.token_bytes, tokens)
+    logprobs = tuple([Logprob(token, 0.0, ((token, 0.0),)[:top]) for token in spelled])
+    return Part("text", model.tokenizer.pieces(tokens), logprobs=logprobs)
+
+
+def _is_instance(text: str, root: Node) -> bool:
+    with suppress(msgspec.DecodeError), bounded("The schema"):
+        return is_valid(root, msgspec.json.decode(text))
+    return False

@@ -1,0 +1,1 @@
+"""Which tools the model calls, and when it stops calling them."""

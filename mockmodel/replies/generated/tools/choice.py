@@ -1,0 +1,73 @@
+"""The next step of an agent's loop: which tools still have something to do for the request, if any."""
+
+import re
+from dataclasses import dataclass
+
+from mockmodel.chat import Conversation, Tool, ToolCall
+from mockmodel.errors import ApiError
+from mockmodel.replies.generated.clues import shortened
+from mockmodel.replies.generated.tools.fit import best, fitting, is_output_tool
+from mockmodel.replies.generated.turn import Turn, open_turn
+
+MAX_ROUNDS = 10
+_MOST_OUTPUT_ATTEMPTS = 4
+
+_ASKS_FOR_RETRY = re.compile(
+    r"try again|validation error|fix (?:the|your) (?:error|mistake)|please retry", re.IGNORECASE
+)
+_FOLLOW_UP = re.compile(r"\W*(?:(?:ok|thanks)\W+)?(?:and|what about|how about|now|same)\b.{0,60}$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Step:
+    turn: Turn
+    wanted: list[Tool]  # those that fit the request, whether or not they were called already
+    closing: Tool | None  # what to call when the wanted ones are done; None: answer in words
+    closes_with_output: bool = False
+
+
+def next_step(conversation: Conversation) -> Step:
+    forced = conversation.tool_choice == "required"
+    allowed = set(conversation.allowed_tools)
+    tools = [tool for tool in conversation.tools if not allowed or tool.name in allowed]
+    if forced and not tools:
+        raise ApiError("invalid_request", "A tool call is required, but no tool that could be called is offered.")
+    outputs = {tool.name: tool for tool in tools if is_output_tool(tool, forced)}
+    acting = [tool for tool in tools if tool.name not in outputs]
+    turn = open_turn(conversation, outputs)
+    request = shortened(turn.request)
+    attempts = [call for call in turn.calls if call.name in outputs]
+    finishing = attempts or turn.rounds >= MAX_ROUNDS or (outputs and _follows_calls_in_words(turn, acting))
+    wanted = [] if finishing else _wanted(turn, request, acting)
+    if outputs and (forced or not attempts or (len(attempts) < _MOST_OUTPUT_ATTEMPTS and failed_calls(turn))):
+        return Step(turn, wanted, best(list(outputs.values()), request), closes_with_output=True)
+    if not forced:
+        return Step(turn, wanted, None)
+    # The tool that ends this loop is not known, so each gets its turn, starting with the one that was listed last.
+    called = [call.name for call in turn.calls]
+    return Step(
+        turn, wanted, min(reversed(tools), key=lambda tool: called.count(tool.name)) if called else best(tools, request)
+    )
+
+
+def failed_calls(turn: Turn) -> list[ToolCall]:
+    """The calls of the tool whose result came last, if that result asks for another try."""
+    if not turn.results or not _ASKS_FOR_RETRY.search(shortened(turn.results[-1].text)):
+        return []
+    return [call for call in turn.calls if call.name == turn.results[-1].tool_name]
+
+
+def _wanted(turn: Turn, request: str, tools: list[Tool]) -> list[Tool]:
+    system = shortened("\n".join([message.text for message in turn.earlier if message.role == "system"]))
+    found = fitting(tools, request, system)
+    if not found and _FOLLOW_UP.match(request):  # "And in Rome?"
+        names = {call.name for message in turn.earlier[-6:] for call in message.tool_calls}
+        return [tool for tool in tools if tool.name in names]
+    return found
+
+
+def _follows_calls_in_words(turn: Turn, tools: list[Tool]) -> bool:
+    """Some frameworks retell a call as the assistant's text, and its result as the user's."""
+    last = turn.earlier[-1] if turn.earlier else None
+    text = shortened(last.text) if last and last.role == "assistant" and not last.tool_calls else ""
+    return any(f"'{tool.name}'" in text or f'"{tool.name}"' in text for tool in tools)
