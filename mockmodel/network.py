@@ -1,6 +1,18 @@
 """How a connection to a provider leaves this machine."""
 
+from functools import cache
 from ipaddress import ip_address
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import ssl
+
+# As each provider's SDK takes it.
+LIVE_URLS = {
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com",
+    "gemini": "https://generativelanguage.googleapis.com",
+}
 
 
 def is_loopback(host: str) -> bool:
@@ -19,3 +31,13 @@ def proxy_for(scheme: str, host: str) -> str | None:
     proxies = {} if proxy_bypass(host) else getproxies()
     proxy = proxies.get(scheme) or proxies.get("all")
     return proxy and (proxy if "://" in proxy else f"http://{proxy}")
+
+
+@cache
+def trusted_roots(scheme: str) -> "ssl.SSLContext":
+    """Loading the root certificates takes longer than a whole run against the mock, so plain HTTP trusts none."""
+    import ssl
+
+    import httpx
+
+    return httpx.create_ssl_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

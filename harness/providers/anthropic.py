@@ -193,7 +193,6 @@ class EventMerger(Merger):
 
 PROVIDER = Provider(
     vendor="anthropic",
-    live_url="https://api.anthropic.com",
     key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     headers={"anthropic-version": "2026-10-21"},
     mock_model="claude-mock",

@@ -1,10 +1,9 @@
 """Sends turns over HTTP. It uses httpx's transport alone, which knows nothing of redirects or cookies."""
 
 import socket
-import ssl
 import threading
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache
 from time import perf_counter
 from typing import Self
 
@@ -14,7 +13,7 @@ import msgspec
 from harness.providers.base import Endpoint, Error, Reply, Request, Turn
 from harness.providers.reading import Reading
 from harness.providers.request import PROVIDERS, build_request
-from mockmodel.network import proxy_for
+from mockmodel.network import proxy_for, trusted_roots
 
 MAX_RESPONSE_BYTES = 32 * 2**20
 CONNECT_SECONDS = 10.0
@@ -71,7 +70,7 @@ class Client:
         place = (threading.get_ident(), url.scheme, url.host)
         if place not in self._transports:
             proxy = proxy_for(url.scheme, url.host)
-            self._transports[place] = httpx.HTTPTransport(verify=_trust(url.scheme), limits=_LIMITS, proxy=proxy)
+            self._transports[place] = httpx.HTTPTransport(verify=trusted_roots(url.scheme), limits=_LIMITS, proxy=proxy)
         return self._transports[place]
 
 
@@ -91,12 +90,6 @@ def _outgoing(endpoint: Endpoint, request: Request, wait: float) -> httpx.Reques
 
 
 _parsed = lru_cache(maxsize=256)(httpx.URL)
-
-
-@cache
-def _trust(scheme: str) -> ssl.SSLContext:
-    # Loading the root certificates takes longer than a whole run against the mock.
-    return httpx.create_ssl_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def _lateness(seconds: float, timeout: float, deadline: float) -> str:

@@ -213,7 +213,6 @@ class ChunkMerger(Merger):
 
 PROVIDER = Provider(
     vendor="gemini",
-    live_url="https://generativelanguage.googleapis.com",
     key_variables=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
     key_header="x-goog-api-key",
     mock_model="gemini-mock",

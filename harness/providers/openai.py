@@ -306,7 +306,6 @@ def _extend(holder: Json, more: Json) -> None:
 
 PROVIDER = Provider(
     vendor="openai",
-    live_url="https://api.openai.com/v1",
     key_variables=("OPENAI_API_KEY",),
     mock_path="/v1",
     mock_model="gpt-mock",

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from harness.providers.base import Endpoint, FinishReason, Json, ToolCall, Turn, Usage
+from mockmodel.network import LIVE_URLS
 
 MAX_NESTING = 200
 THINKING_BUDGETS = {"low": 1024, "medium": 4096, "high": 16384}  # for models that take tokens in place of an effort
@@ -69,7 +70,6 @@ MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, msgspec.Msgspec
 
 class Provider(Struct, frozen=True, kw_only=True):
     vendor: str
-    live_url: str
     key_variables: tuple[str, ...]  # the first that is set wins
     key_header: str = "authorization"
     headers: dict[str, str] = {}
@@ -81,6 +81,10 @@ class Provider(Struct, frozen=True, kw_only=True):
     build: Callable[[Endpoint, Turn], Json]
     read: Callable[[Json], Answer]
     merger: Callable[[], Merger]
+
+    @property
+    def live_url(self) -> str:
+        return LIVE_URLS[self.vendor]
 
 
 def parse_json(text: str) -> Any:

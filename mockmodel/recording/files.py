@@ -1,0 +1,133 @@
+"""One exchange in one JSON file, which a person can read and git can diff."""
+
+import json
+import os
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import accumulate
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from mockmodel.errors import UserError
+
+VERSION = 1
+SUFFIX = ".recording.json"
+
+Layout = Literal["compact", "compact, final newline", "indented", "indented, final newline"]
+Seconds = Annotated[float, Meta(ge=0, le=86_400)]
+HeaderName = Annotated[str, Meta(pattern=r"\A[\w-]+\Z")]
+HeaderValue = Annotated[str, Meta(pattern=r"\A[ -~]*\Z")]
+
+_LAYOUTS: tuple[Layout, ...] = ("compact", "compact, final newline", "indented", "indented, final newline")
+_EVENT_END = re.compile(rb"\r?\n\r?\n|\n,\r\n")  # of an SSE event, or of an element in Gemini's streamed array
+
+
+class Request(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    method: str
+    path: str
+    query: dict[str, str] = {}
+    body: dict[str, Any] = {}
+
+
+class Chunk(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """An event of a stream, or a whole body. It is kept as JSON where that gives back the very same bytes."""
+
+    at: Seconds  # since the request was sent
+    text: str = ""
+    layout: Layout | None = None
+    json: Any = None
+
+    @property
+    def data(self) -> bytes:
+        return _laid_out(self.json, self.layout) if self.layout else self.text.encode(errors="surrogateescape")
+
+
+class Response(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    status: Annotated[int, Meta(ge=200, le=599)]
+    headers: dict[HeaderName, HeaderValue]
+    body: list[Chunk]
+    broke_off: bool = False  # the connection ended before the body did
+
+    @property
+    def failed(self) -> bool:
+        return self.broke_off or self.status >= 400
+
+
+class Recording(Struct, forbid_unknown_fields=True):
+    version: int
+    dialect: str
+    scope: str
+    repeat: int  # its place among the same requests of its scope
+    recorded: str
+    request: Request
+    response: Response
+
+
+def events(arrivals: Sequence[tuple[float, bytes]]) -> list[tuple[float, bytes]]:
+    """Cuts a body at its events instead of where the network did. Each has the time of its last byte."""
+    body = b"".join([data for _, data in arrivals])
+    arrived = list(accumulate(len(data) for _, data in arrivals))
+    ends = [*(found.end() for found in _EVENT_END.finditer(body)), len(body)]
+    spans = [(start, end) for start, end in zip([0, *ends], ends, strict=False) if end > start]
+    return [(arrivals[bisect_left(arrived, end)][0], body[start:end]) for start, end in spans]
+
+
+def chunk(at: float, text: str) -> Chunk:
+    if text.startswith("{"):
+        try:
+            value = json.loads(text)
+            for layout in _LAYOUTS:
+                if _laid_out(value, layout) == text.encode():
+                    return Chunk(round(at, 3), layout=layout, json=value)
+        except (ValueError, RecursionError):
+            pass
+    return Chunk(round(at, 3), text)
+
+
+def _laid_out(value: Any, layout: Layout) -> bytes:
+    data = msgspec.json.encode(value)
+    data = msgspec.json.format(data, indent=2) if layout.startswith("indented") else data
+    return data + b"\n" if layout.endswith("newline") else data
+
+
+def save(path: Path, recording: Recording) -> None:
+    """The file appears whole or not at all."""
+    text = json.dumps(msgspec.to_builtins(recording), indent=2, ensure_ascii=False) + "\n"
+    draft = path.with_name(f".{path.stem}.{os.getpid()}.tmp")
+    try:
+        # A byte that was not UTF-8 is a lone surrogate by now, and this writes its JSON escape.
+        draft.write_bytes(text.encode(errors="backslashreplace"))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load(path: Path) -> Recording:
+    try:
+        data = json.loads(path.read_bytes())
+        version = data.get("version") if isinstance(data, dict) else None
+        if isinstance(version, int) and version > VERSION:
+            raise UserError(f"{path} has format version {version}; this mockmodel reads {VERSION}, so upgrade it")
+        recording = msgspec.convert(data, Recording)
+        msgspec.json.encode(recording.request)
+        for part in recording.response.body:
+            _ = part.data
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise UserError(f"{path} is not a valid recording: {error}") from None
+    return recording
+
+
+def load_folder(folder: Path) -> list[tuple[Path, Recording]]:
+    """In the order in which they were recorded."""
+    if not folder.is_dir():
+        raise UserError(f"{folder} is not a folder")
+    found = [(path, load(path)) for path in sorted(folder.rglob(f"*{SUFFIX}"))]
+    if not found:
+        raise UserError(f"{folder} holds no *{SUFFIX} file; make some with --record")
+    return sorted(found, key=lambda entry: (entry[1].recorded, entry[1].repeat))
