@@ -1,9 +1,13 @@
-"""Constrained decoding by llguidance: fixed text, with gaps that the model fills under a token mask."""
+"""Constrained decoding: fixed text, with gaps that the model fills under llguidance's token masks.
 
+Each gap has a matcher of its own. Most gaps are alike, so a matcher, and the automaton that it has built, is reused.
+"""
+
+import re
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
 
 import numpy as np
 from llguidance import LLMatcher, LLTokenizer
@@ -29,54 +33,79 @@ Gap = OneOf | Words
 
 LONGEST_WORD = 16  # characters, with the punctuation and the space before it
 _LETTERS = "A-Za-zÀ-ÖØ-öø-ưẠ-ỹ"
-_WORD = f"[{_LETTERS}0-9][{_LETTERS}0-9'-]{{0,13}}"
-
-
-def compile_grammar(tokenizer: Tokenizer, segments: Iterable[str | Gap]) -> "Grammar":
-    expression = "".join(_expression(segment) for segment in _joined(segments))
-    return Grammar(tokenizer, _matcher(tokenizer, expression).deep_copy())
+_REST_OF_WORD = f"[{_LETTERS}0-9'-]{{0,13}}"
+# The model leaves a gap by a token such as `","`, so the marks that follow a gap belong to its matcher.
+_MARKS = re.compile(r'[\[\]{}",:]{0,8}')
 
 
 class Grammar:
     """A job's Constraint."""
 
-    def __init__(self, tokenizer: Tokenizer, matcher: LLMatcher) -> None:
+    def __init__(self, tokenizer: Tokenizer, segments: Iterable[str | Gap]) -> None:
         self._tokenizer = tokenizer
-        self._matcher = matcher
+        texts, gaps = [""], []
+        for segment in segments:
+            if isinstance(segment, str):
+                texts[-1] += segment
+            else:
+                gaps.append(segment)
+                texts.append("")
+        self._text = texts[0]
+        self._ahead = deque(zip(gaps, texts[1:], strict=True))
+        self._matcher: LLMatcher | None = None
+        self._idle: deque[LLMatcher] = deque()
 
     def forced(self) -> list[int]:
+        if self._matcher and self._matcher.is_stopped():
+            if self._matcher.reset():
+                self._idle.append(self._matcher)
+            self._matcher = None
+        if not self._matcher:
+            if self._text or not self._ahead:
+                text, self._text = self._text, ""
+                return self._tokenizer.encode(text)
+            self._open(*self._ahead.popleft())
+        assert self._matcher
         tokens = self._matcher.compute_ff_tokens()
         self._matcher.consume_tokens(tokens)
         return tokens
 
     def done(self) -> bool:
-        return self._matcher.is_stopped()
+        return self._matcher is None
 
     def mask(self) -> NDArray[np.bool_]:
+        assert self._matcher
         bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
         return np.unpackbits(bits, count=self._tokenizer.size, bitorder="little").view(np.bool_)
 
     def accept(self, token: int) -> None:
+        assert self._matcher
         self._matcher.consume_token(token)
 
+    def _open(self, gap: Gap, text: str) -> None:
+        self._text = _MARKS.sub("", text, count=1)
+        marks = text[: len(text) - len(self._text)]
+        self._idle = _idle_matchers(self._tokenizer, gap, marks)
+        if self._idle:
+            self._matcher = self._idle.pop()
+        else:
+            grammar = LLMatcher.grammar_from_regex(_expression(gap) + _literal(marks))
+            self._matcher = LLMatcher(_vocabulary(self._tokenizer), grammar, log_level=0)
 
-def _joined(segments: Iterable[str | Gap]) -> Iterable[str | Gap]:
-    for fixed, run in groupby(segments, key=lambda segment: isinstance(segment, str)):
-        together = list(run)
-        yield from ["".join(map(str, together))] if fixed else together
+
+def _expression(gap: Gap) -> str:
+    if isinstance(gap, OneOf):
+        return f"(?:{'|'.join(map(_literal, gap.texts))})"
+    return f"[{_LETTERS}]{_REST_OF_WORD}(?:,? [{_LETTERS}0-9]{_REST_OF_WORD}){{0,{gap.most - 1}}}[.!?]?"
 
 
-def _expression(segment: str | Gap) -> str:
-    if isinstance(segment, str):
-        return "".join([char if char.isalnum() else rf"\x{{{ord(char):x}}}" for char in segment])
-    if isinstance(segment, OneOf):
-        return f"(?:{'|'.join(map(_expression, segment.texts))})"
-    return f"[{_LETTERS}][{_LETTERS}0-9'-]{{0,13}}(?:,? {_WORD}){{0,{segment.most - 1}}}[.!?]?"
+def _literal(text: str) -> str:
+    return "".join([char if char.isalnum() else rf"\x{{{ord(char):x}}}" for char in text])
 
 
 @lru_cache(64)
-def _matcher(tokenizer: Tokenizer, expression: str) -> LLMatcher:
-    return LLMatcher(_vocabulary(tokenizer), LLMatcher.grammar_from_regex(expression), log_level=0)
+def _idle_matchers(tokenizer: Tokenizer, gap: Gap, marks: str) -> deque[LLMatcher]:
+    return deque(maxlen=4)
 
 
 @lru_cache(2)

@@ -9,7 +9,7 @@ import msgspec
 from mockmodel.chat import Conversation, Logprob, Output, Part
 from mockmodel.errors import ApiError
 from mockmodel.model import Job, Model, job_seed
-from mockmodel.model.grammar import compile_grammar
+from mockmodel.model.grammar import Grammar
 from mockmodel.replies.generated.clues import Clues
 from mockmodel.replies.generated.json_mode import wished_schemas
 from mockmodel.replies.generated.schema.checking import is_valid
@@ -56,7 +56,7 @@ async def write(model: Model, conversation: Conversation, planned: Planned, choi
             model.prompt(conversation, "tool_call" if planned.tool else "json", planned.tool),
             conversation.sampling,
             job_seed(conversation, choice, f"{planned.tool} {index}"),
-            constraint=compile_grammar(tokenizer, pieces),
+            constraint=Grammar(tokenizer, pieces),
             top_logprobs=None if planned.tool else conversation.top_logprobs,
         )
         written = await model.generate(job)

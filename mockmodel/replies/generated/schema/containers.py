@@ -159,7 +159,8 @@ def _items(planner: "Planner", case: Case, spot: Spot, length: int) -> list[Chil
         inner = replace(spot, path=(*spot.path, index), item=index, items=max(length, 2), needs_clue=needs_clue)
         nodes += [negated(node["contains"]) for node in owed if node not in due and "maxContains" in node]
         used = state.used
-        for paying in (due, *([[node] for node in due] if len(due) > 1 else []), *[[]] * bool(due)):
+        payable = _payable(planner, nodes, due, inner)
+        for paying in (payable, [])[: 1 + bool(payable)]:
             wish = nodes + [node["contains"] for node in paying]
             if found := unique.first(wish, inner) if unique else _first(planner, wish, inner):
                 owed.update({node: owed[node] - 1 for node in paying})
@@ -172,6 +173,16 @@ def _items(planner: "Planner", case: Case, spot: Spot, length: int) -> list[Chil
         planner.stuck(spot, "the items that the array must hold are not possible")
         return None
     return children
+
+
+def _payable(planner: "Planner", nodes: list[Node], due: list[Node], spot: Spot) -> list[Node]:
+    """Those of the nodes with a `contains` that one item can satisfy together."""
+    used, payable = planner.state.used, list[Node]()
+    for node in due:
+        if _first(planner, nodes + each([*payable, node], "contains"), spot):
+            payable.append(node)
+    planner.state.used = used
+    return payable
 
 
 def _item_nodes(case: Case, index: int) -> list[Node]:

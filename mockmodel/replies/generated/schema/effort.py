@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from time import thread_time
 
 from mockmodel.errors import ApiError
 
 MAX_STEPS = 100_000
 MAX_DEPTH = 48
 MAX_STRING_LENGTH = 100_000
-MAX_MATCHING_SECONDS = 1.0  # the one limit in time: it only ever refuses, and never changes an answer
+MAX_PATTERN_SECONDS = 1.0  # of CPU. The one limit in time: it only ever refuses, and never changes an answer
 CHARACTERS_PER_STEP = 16
 
 
@@ -21,7 +22,7 @@ class SchemaError(Exception):
 @dataclass
 class Allowance:
     steps: int = MAX_STEPS
-    matching_seconds: float = MAX_MATCHING_SECONDS
+    pattern_seconds: float = MAX_PATTERN_SECONDS
 
 
 allowance: ContextVar[Allowance] = ContextVar("allowance")
@@ -32,6 +33,19 @@ def spend(steps: int = 1) -> None:
     left.steps -= steps
     if left.steps < 0:
         raise SchemaError(f"is too large or too complex: no instance was found in {MAX_STEPS:,} steps")
+
+
+@contextmanager
+def timed(pattern: str) -> Iterator[float]:
+    """For work inside a regular expression library, where steps cannot be counted. Gives the seconds that are left."""
+    left, started = allowance.get(), thread_time()
+    try:
+        yield left.pattern_seconds
+        left.pattern_seconds -= thread_time() - started
+    except (TimeoutError, MemoryError):
+        left.pattern_seconds = 0
+    if left.pattern_seconds <= 0:
+        raise SchemaError(f"has a pattern that takes too long to match: {pattern[:80]!r}")
 
 
 @contextmanager

@@ -4,13 +4,13 @@ import string
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import count
+from math import inf
 from random import Random
-from time import thread_time
 
 import regex
 from llguidance import LLMatcher, LLParserLimits, LLTokenizer
 
-from mockmodel.replies.generated.schema.effort import MAX_STRING_LENGTH, SchemaError, allowance, spend
+from mockmodel.replies.generated.schema.effort import MAX_STRING_LENGTH, SchemaError, spend, timed
 
 MAX_PATTERN_LENGTH = 10_000
 
@@ -36,13 +36,8 @@ Tree = list["str | Tree"]  # a group is a list that starts with its opening
 
 def matches(pattern: str, text: str) -> bool:
     spend(1 + len(text) // 200)
-    compiled, left, started = _compiled(pattern), allowance.get(), thread_time()
-    try:
-        found = compiled.search(text, timeout=max(left.matching_seconds, 0.001), concurrent=True)
-    except (TimeoutError, MemoryError):
-        raise SchemaError(f"has a pattern that backtracks without end: {pattern[:80]!r}") from None
-    left.matching_seconds -= thread_time() - started
-    return found is not None
+    with timed(pattern) as seconds:
+        return _compiled(pattern).search(text, timeout=seconds, concurrent=True) is not None
 
 
 @lru_cache(256)
@@ -97,15 +92,16 @@ def samples(patterns: Sequence[str], shortest: int, longest: float) -> Iterator[
         _compiled(pattern)
     for alphabet in ("[ -~]", _ANY):
         terms = [term for pattern in patterns for term in _terms(pattern, alphabet)]
-        for slack in (12, 24, 48, 128, 1024, MAX_STRING_LENGTH):
+        for slack in (12, 24, 48, 128, 512, inf):
             most = min(longest, shortest + slack)
-            grammar = f"start: TEXT\nTEXT: {' & '.join([*terms, f'/{alphabet}{{{shortest},{most}}}/'])}"
+            length = f"/{alphabet}{{{shortest},{'' if most == inf else most}}}/"
+            grammar = f"start: TEXT\nTEXT: {' & '.join(terms if most == inf and not shortest else [*terms, length])}"
             spend(100)
-            if (first := _walk(grammar, 0)) is not None:
+            if (first := _walk(grammar, 0, patterns[0])) is not None:
                 yield first
                 for seed in count(1):
                     spend(20 + len(first))
-                    yield _walk(grammar, seed) or first
+                    yield _walk(grammar, seed, patterns[0]) or first
             if most == longest:
                 break
 
@@ -180,9 +176,10 @@ def _bytes_tokenizer() -> LLTokenizer:
     return LLTokenizer("byte")
 
 
-def _walk(grammar: str, seed: int) -> str | None:
+def _walk(grammar: str, seed: int, pattern: str) -> str | None:
     """One string of the grammar, in runs of letters or digits. None when it has none."""
-    matcher = LLMatcher(_bytes_tokenizer(), grammar, log_level=0, limits=_LIMITS)
+    with timed(pattern):
+        matcher = LLMatcher(_bytes_tokenizer(), grammar, log_level=0, limits=_LIMITS)
     random = Random(seed)
     enough = _COMFORTABLE_LENGTH + seed % 4 if seed % 8 < 6 else 0
     classes = [_LOWER, _UPPER, _DIGITS, _MARKS, _OTHERS]
@@ -191,7 +188,8 @@ def _walk(grammar: str, seed: int) -> str | None:
         if matcher.is_accepting() and (len(text) >= enough or matcher.is_stopped()):
             return text.decode()
         spend()
-        allowed = matcher.compute_logit_bias()
+        with timed(pattern):
+            allowed = matcher.compute_logit_bias()
         order = classes
         if run >= 3 and not matcher.is_accepting():  # a separator may be what the pattern is waiting for
             order = [_MARKS, *classes] if sum([allowed[byte] > 0 for byte in _MARKS]) < 8 else classes
@@ -200,7 +198,7 @@ def _walk(grammar: str, seed: int) -> str | None:
         for characters in order:
             if options := [byte for byte in characters if allowed[byte]]:
                 # One walk takes the first option, so that a backreference gets its group's text again.
-                byte = options[0] if seed == 1 or (characters is _MARKS and seed < 4) else random.choice(options)
+                byte = options[0] if seed == 3 or (characters is _MARKS and seed < 4) else random.choice(options)
                 break
         else:
             break

@@ -33,8 +33,12 @@ def filled(plan: Plan, keep_words: bool = False) -> Plan:
 
 def segments(plan: Plan) -> Iterator[str | Gap]:
     """The plan as compact JSON text, with a gap for each blank."""
-    if isinstance(plan, Blank):
-        yield from ('"', Words(plan.words), '"') if plan.words else (OneOf(tuple(map(_json, plan.options))),)
+    if isinstance(plan, Blank) and all(isinstance(option, str) for option in plan.options):
+        yield '"'
+        yield Words(plan.words) if plan.words else OneOf(tuple([_json(option)[1:-1] for option in plan.options]))
+        yield '"'
+    elif isinstance(plan, Blank):
+        yield OneOf(tuple(map(_json, plan.options)))
     elif isinstance(plan, dict) and plan:
         for index, (key, item) in enumerate(plan.items()):
             yield f"{',' if index else '{'}{_json(key)}:"

@@ -4,6 +4,7 @@ A grammar alone cannot do this: it enforces only some keywords, and lets a model
 """
 
 from collections.abc import Iterator, Sequence
+from math import inf
 
 from mockmodel.replies.generated.schema import containers, leaves
 from mockmodel.replies.generated.schema.cases import Case, cases, is_entangled, remedy, types
@@ -15,12 +16,13 @@ from mockmodel.replies.generated.schema.spot import Spot, State
 
 _COMFORTABLE_VALUES = 18
 _MOST_MISSES = 40
+_NO_VALUE = "no value meets every keyword"
 
 
 class Planner:
     def __init__(self, state: State) -> None:
         self.state = state
-        self.obstacle = (-1, "no value meets every keyword")  # how deep the deepest dead end was, and what it was
+        self.obstacle = (-1, _NO_VALUE)  # how deep the deepest dead end was, and what it was
 
     def plan(self, root: Node, *wishes: Node) -> Plan:
         """`wishes` are met too if they can be."""
@@ -37,24 +39,31 @@ class Planner:
             self.obstacle = (MAX_DEPTH + 1, f"it requires values nested more than {MAX_DEPTH} deep, or without end")
             return
         for case in cases(taken, nodes, lambda branches: self._arranged(branches, spot)):
-            yield from self._meeting(case, spot)
+            obstacle = self.obstacle
+            for plan in self._meeting(case, spot):
+                self.obstacle = obstacle  # dead ends on the way to a value are not why the schema fails
+                yield plan
+                obstacle = self.obstacle
 
     def stuck(self, spot: Spot, reason: str) -> None:
         if len(spot.path) > self.obstacle[0] and not spot.needs_clue:
             self.obstacle = (len(spot.path), f"at {spot}, {reason[:300]}")
 
     def _meeting(self, case: Case, spot: Spot) -> Iterator[Plan]:
-        state, entangled, reason = self.state, is_entangled(case), "no value meets every keyword"
+        state, entangled, reason = self.state, is_entangled(case), _NO_VALUE
+        met = False
         for drafts, built in self._drafts(case, spot):
             misses, before = 0, (state.used, state.room, state.leaves)
             for plan in drafts:
                 if built and not entangled:
+                    met = True
                     yield plan
                     continue
                 value = filled(plan)
                 spend(1 + (0 if built else len(str(value)) // CHARACTERS_PER_STEP))
                 if (error := first_error(case, value)) is None:
                     state.leaves += not built
+                    met = True
                     # Among conditions, the model's choice of one option could break another value.
                     yield filled(plan, keep_words=not any(each(case, "uniqueItems"))) if built else plan
                     misses, before = 0, (state.used, state.room, state.leaves)
@@ -63,10 +72,11 @@ class Planner:
                 if cure := remedy(case, value):
                     yield from self.values([cure], spot, case)
                     return
-                misses, reason = misses + 1, f"no value meets every keyword ({error.message})"
+                misses, reason = misses + 1, f"{_NO_VALUE} ({error.message})"
                 if misses > _MOST_MISSES and not each(case, "enum"):
                     break
-        self.stuck(spot, next((node.problem for node in case if node.problem), reason))
+        if not met:
+            self.stuck(spot, next((node.problem for node in case if node.problem), reason))
 
     def _drafts(self, case: Case, spot: Spot) -> Iterator[tuple[Iterator[Plan], bool]]:
         """For each type, values to try, and whether they are built from values that were checked already."""
@@ -74,8 +84,8 @@ class Planner:
             yield leaves.members(self.state, case, spot), False
             return
         names = types(case)
-        if spot.lean or (len(names) > 1 and not spot.above.isdisjoint(case) and each(case, "properties")):
-            names.sort(key=lambda name: name in ("object", "array") and "null" in names[-1:] + names)
+        if spot.lean and (each(case, "type") or any(node.weight == inf for node in case)):
+            names.sort(key=lambda name: name in ("object", "array"))
         for name in names:
             if name == "object":
                 yield containers.objects(self, case, spot), True

@@ -26,16 +26,12 @@ def strings(case: Case) -> Iterator[str]:
         formats.PATTERNS[name] for name in each(case, "format") if name in formats.PATTERNS
     ]
     if not patterns:
-        text = (_SENTENCE * (shortest // len(_SENTENCE) + 2))[: _text_end(shortest, longest)]
-        yield text
-        for number in range(2, 10**6 if longest > 8 else 0):
-            yield f"{text[: int(min(len(text), longest - 7))]} {number}".ljust(shortest, ".")
+        sentences = _SENTENCE * (shortest // len(_SENTENCE) + 1)
+        text = USUAL_WORDS[0] if shortest <= len(USUAL_WORDS[0]) else sentences
+        yield text[: int(min(len(text), longest))].rstrip().ljust(shortest, ".")
+        for number in range(2, 10**5 if longest > 6 else 0):
+            yield f"{text[: int(min(len(text), longest - 6))].rstrip()} {number}".ljust(shortest, ".")
     yield from samples(list(dict.fromkeys(patterns)) or ["^[ -~]*$"], shortest, longest)
-
-
-def _text_end(shortest: int, longest: float) -> int:
-    """The end of a sentence if that is within the bounds."""
-    return int(min((shortest // len(_SENTENCE) + 1) * len(_SENTENCE) - 1, longest))
 
 
 def numbers(case: Case, whole: bool) -> Iterator[float]:

@@ -28,9 +28,9 @@ def plan_calls(step: Step, parallel: bool) -> list[Planned]:
     failed = failed_calls(turn)
     refused = tuple(_refused_values(failed, shortened(turn.results[-1].text))) if failed else ()
     due: list[tuple[Planned, State]] = []
-    for tool in step.wanted:
+    starts = {tool: _clause_of(tool, asked.request) if len(step.wanted) > 1 else 0 for tool in step.wanted}
+    for tool, start in sorted(starts.items(), key=lambda pair: pair[1]):
         made = sum([call.name == tool.name for call in turn.calls])
-        start = _clause_of(tool, asked.request) if len(step.wanted) > 1 else 0
         calls = list(_calls_for(tool, asked.from_place(start), known.from_place(start), start))
         due += calls[made:]
         if failed and failed[0].name == tool.name and made == len(calls) == 1:
