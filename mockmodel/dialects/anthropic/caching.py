@@ -1,0 +1,109 @@
+"""Prompt caching. Nothing is saved but counts: a scope remembers the size of each prefix that was marked."""
+
+from collections.abc import Callable
+from hashlib import sha256
+
+from msgspec import Struct
+
+from mockmodel.dialects.anthropic import shapes
+from mockmodel.dialects.anthropic.content import Piece
+from mockmodel.dialects.anthropic.errors import refusal
+from mockmodel.dialects.anthropic.shapes import Object, fit, one_of
+from mockmodel.dialects.base import Store
+from mockmodel.dialects.frames import compact
+from mockmodel.dialects.shape import Path
+
+_MOST_MARKS = 4
+_BLOCKS_LOOKED_BACK = 20
+_ENTRY_BYTES = 200
+
+
+class CacheCounts(Struct, frozen=True):
+    read: int = 0
+    written_5m: int = 0
+    written_1h: int = 0
+
+
+class CachePlan(Struct):
+    """Prefixes are named by their length in blocks, where tools come first and count as a block each."""
+
+    keys: list[str]  # for every length
+    marks: dict[int, str]  # the time to live of each marked prefix, shortest prefix first
+    measure: Callable[[int], int]  # the tokens in a prefix
+    minimum: int  # a prefix with fewer tokens is not cached
+
+    def settle(self, store: Store, prompt_tokens: int) -> CacheCounts:
+        """Reads the longest prefix that is known, and writes those marked beyond it."""
+        nearby = {length for mark in self.marks for length in range(max(mark - _BLOCKS_LOOKED_BACK, 0), mark + 1)}
+        hit = max((length for length in nearby if store.get(self.keys[length]) is not None), default=0)
+        read = cached = min(store.get(self.keys[hit]) or 0, prompt_tokens)
+        written = {"5m": 0, "1h": 0}
+        for length, ttl in self.marks.items():
+            if length > hit and (tokens := min(self.measure(length), prompt_tokens)) >= self.minimum:
+                store.put(self.keys[length], tokens, _ENTRY_BYTES)
+                written[ttl] += tokens - cached
+                cached = tokens
+        return CacheCounts(read, written["5m"], written["1h"])
+
+
+def read_marks(prompt: shapes.Prompt, pieces: list[Piece], checks: bool) -> dict[int, str]:
+    marks = {}
+    tools = prompt.tools or ()
+    for index, tool in enumerate(tools):
+        if (control := tool.get("cache_control")) is not None:
+            marks[index + 1] = _time_to_live(control, ("tools", index), checks)
+    for length, piece in enumerate(pieces, len(tools) + 1):
+        if (control := piece.block.get("cache_control") or _inner_control(piece.block)) is not None:
+            marks[length] = _time_to_live(control, piece.at, checks)
+    if prompt.cache_control is not None:
+        marks.setdefault(len(tools) + len(pieces), _time_to_live(prompt.cache_control, (), checks))
+    if len(marks) > _MOST_MARKS:
+        if checks:
+            raise refusal(f"A maximum of {_MOST_MARKS} blocks with cache_control may be provided. Found {len(marks)}.")
+        return dict(list(marks.items())[-_MOST_MARKS:])
+    if checks and len(marks) > 1 and list(marks.values()) != sorted(marks.values()):
+        raise refusal("a ttl='1h' cache_control block must not come after a ttl='5m' cache_control block.")
+    return marks
+
+
+def prefix_keys(prompt: shapes.Prompt, pieces: list[Piece]) -> list[str]:
+    # A change of these settings spares the cached tools and system prompt, but not the messages.
+    settings = compact([prompt.thinking, prompt.tool_choice])
+    blocks = [_unmarked(tool) for tool in prompt.tools or ()]
+    blocks += [
+        piece.role.encode() + _unmarked(piece.block) + (settings if piece.at[0] == "messages" else b"")
+        for piece in pieces
+    ]
+    digest = sha256(prompt.model.encode())
+    keys = [f"anthropic-cache:{digest.hexdigest()}"]
+    for block in blocks:
+        digest.update(block)
+        keys.append(f"anthropic-cache:{digest.hexdigest()}")
+    return keys
+
+
+def _unmarked(block: Object) -> bytes:
+    kept = {name: value for name, value in sorted(block.items()) if value is not None and name != "cache_control"}
+    if _inner_control(block) is not None:
+        kept["content"] = [
+            {name: value for name, value in inner.items() if name != "cache_control"} for inner in block["content"]
+        ]
+    return compact(kept)
+
+
+def _inner_control(block: Object) -> object:
+    """A mark inside a tool result stands for the whole result."""
+    if block.get("type") != "tool_result" or not isinstance(block.get("content"), list):
+        return None
+    return next(filter(None, [inner.get("cache_control") for inner in block["content"]]), None)
+
+
+def _time_to_live(control: object, at: Path, checks: bool) -> str:
+    at = (*at, "cache_control")
+    if not isinstance(control, dict):
+        raise refusal("Input should be a valid dictionary", at)
+    mark = fit(control, shapes.CacheControl, at, checks)
+    if checks:
+        one_of(mark.type, ("ephemeral",), (*at, "type"))
+        one_of(mark.ttl, ("5m", "1h"), (*at, "ttl"))
+    return "1h" if mark.ttl == "1h" else "5m"

@@ -1,0 +1,60 @@
+"""Stored interactions, which a later request can fetch or continue."""
+
+from msgspec import Raw, Struct
+
+from mockmodel.chat import Message
+from mockmodel.dialects.base import Incoming, Response, Store
+from mockmodel.dialects.frames import compact
+from mockmodel.dialects.gemini.errors import not_imitated, refusal
+from mockmodel.dialects.gemini_interactions.shapes import Object
+from mockmodel.errors import ApiError
+
+_BYTES_PER_INTERACTION = 2000
+_BYTES_PER_MESSAGE = 200
+_BYTES_PER_TOKEN = 8
+
+
+class Stored(Struct):
+    interaction: Object
+    input: bytes  # as JSON
+    history: tuple[Message, ...]  # what it answered, less the system instruction, which does not carry over
+
+
+def keep(store: Store, stored: Stored, output_tokens: int) -> None:
+    # The history counts in full, since this entry keeps it alive after earlier ones have been dropped.
+    size = _BYTES_PER_INTERACTION + len(stored.input) + _BYTES_PER_TOKEN * output_tokens
+    for message in stored.history:
+        size += _BYTES_PER_MESSAGE + len(message.text) + len(message.reasoning)
+        for call in message.tool_calls:
+            size += len(call.arguments)
+    store.put(_key(stored.interaction["id"]), stored, size)
+
+
+def find(store: Store, interaction_id: str) -> Stored:
+    stored: Stored | None = store.get(_key(interaction_id))
+    if stored is None:
+        raise ApiError("not_found", f"Interaction '{interaction_id}' was not found.")
+    return stored
+
+
+async def retrieve(incoming: Incoming) -> Response:
+    stored = find(incoming.store, incoming.params["id"])
+    if incoming.query.get("stream") == "true":
+        raise not_imitated("resuming the stream of a stored interaction")
+    echo = {"input": Raw(stored.input)} if incoming.query.get("include_input") == "true" else {}
+    return Response(compact(stored.interaction | echo))
+
+
+async def delete(incoming: Incoming) -> Response:
+    find(incoming.store, incoming.params["id"])
+    incoming.store.discard(_key(incoming.params["id"]))
+    return Response(b"{}")
+
+
+async def cancel(incoming: Incoming) -> Response:
+    find(incoming.store, incoming.params["id"])
+    raise refusal("Only a background interaction that is still running can be cancelled.")
+
+
+def _key(interaction_id: str) -> str:
+    return f"gemini-interaction {interaction_id}"
