@@ -39,6 +39,7 @@ _NOT_YAML = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|[\x7f-\x9f\u2028\u2029\ufe
 @dataclass
 class Document:
     path: Path
+    source: str = field(default="", repr=False)  # the whole file's text
     data: Any = None
     first_line: int = 1
     duplicates: list[tuple[int, str]] = field(default_factory=list)  # line and message
@@ -89,11 +90,12 @@ def load_document(path: Path) -> Document:
 
 def load_documents(path: Path) -> list[Document]:
     """Every document in a file that is not empty. The caller reports `duplicates` along with its own findings."""
-    text = read_text(path)
-    if path.suffix.lower() == ".json":
-        text = _json_as_yaml(path, text)
+    source = read_text(path)
+    text = _json_as_yaml(path, source) if path.suffix.lower() == ".json" else source
     try:
-        return [document for document in _Builder(path, text).documents() if document.data is not None]
+        return [
+            document for document in _Builder(Document(path, source), text).documents() if document.data is not None
+        ]
     except yaml.MarkedYAMLError as error:
         raise UserError(_syntax_message(path, text, error)) from None
     except yaml.reader.ReaderError as error:
@@ -156,9 +158,9 @@ class _Anchored:
 class _Builder:
     """Builds values from the parser's events, so that the limits hold before anything large or deep exists."""
 
-    def __init__(self, path: Path, text: str) -> None:
+    def __init__(self, file: Document, text: str) -> None:
         self._next_event = _LOADER(text).get_event
-        self._document = Document(path)
+        self._document = file
         self._anchors: dict[str, _Anchored] = {}
         self._values = self._characters = self._deepest = 0
 
@@ -166,7 +168,7 @@ class _Builder:
         self._next_event()
         while type(self._next_event()) is yaml.DocumentStartEvent:
             event: Any = self._next_event()
-            self._document = Document(self._document.path, first_line=event.start_mark.line + 1)
+            self._document = Document(self._document.path, self._document.source, first_line=event.start_mark.line + 1)
             self._anchors.clear()
             self._document.data, _ = self._value(event, 0)
             yield self._document

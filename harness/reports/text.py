@@ -1,6 +1,8 @@
 """Keeps text from prompts, replies and servers from acting on the terminal or breaking XML."""
 
 import re
+from collections.abc import Sequence
+from pathlib import Path
 
 # Control characters but tab and newline, marks that reorder text, lone surrogates, and what XML forbids.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -12,3 +14,14 @@ def printable(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def shorten(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 40]} ... {text[-35:]}"
+
+
+def other_files_note(files: Sequence[Path]) -> str:
+    if not files:
+        return ""
+    names = ", ".join(map(str, files[:3])) + (", ..." if len(files) > 3 else "")
+    return f"{counted(len(files), 'other YAML file')} not run, for not being named *.scenario.yaml: {names}"

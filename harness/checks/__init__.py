@@ -1,0 +1,1 @@
+"""What a check can read, how it compares, and what it finds."""

@@ -1,0 +1,130 @@
+"""The fields that a check can read, and the paths into them."""
+
+import re
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple, get_args
+
+from harness.providers.base import ErrorKind, FinishReason
+from mockmodel.errors import UserError
+from mockmodel.suggestions import unknown
+
+
+class Field(NamedTuple):
+    type: Literal["text", "number", "boolean", "list", "object", "any"]
+    summary: str
+    values: tuple[str, ...] = ()  # all that it can be
+
+
+FIELDS = {
+    "text": Field("text", "The reply's text. After a failure, what had arrived by then."),
+    "json": Field("any", "The text, parsed. Missing if the text is not JSON."),
+    "reasoning": Field("text", "The reasoning, or its summary, where the provider shows it."),
+    "refusal": Field("text", "OpenAI's `refusal`, sent in place of text."),
+    "finish_reason": Field("text", "Why the reply ended.", get_args(FinishReason)),
+    "usage": Field("object", "Token counts of the whole turn. One that the provider left out is missing, not 0."),
+    "usage.prompt_tokens": Field("number", "Input tokens, cached ones included."),
+    "usage.completion_tokens": Field("number", "Output tokens, reasoning included."),
+    "usage.total_tokens": Field("number", "Both together."),
+    "tool_calls": Field("list", "Every tool call of the turn, in order."),
+    "tool_calls[*].name": Field("text", "The tool that was called."),
+    "tool_calls[*].arguments": Field("any", "Its arguments, parsed. Missing if they were cut or are not JSON."),
+    "status": Field("number", "The HTTP status."),
+    "error": Field("object", "Missing unless the request failed."),
+    "error.kind": Field("text", "How it failed.", get_args(ErrorKind)),
+    "error.message": Field("text", "The provider's words, or what happened to the connection."),
+    "stream": Field("object", "Missing unless the reply was streamed."),
+    "stream.chunks": Field("number", "Events that had data."),
+    "stream.completed": Field("boolean", "Whether the terminal event came."),
+    "stream.first_token_seconds": Field("number", "From the request to the first output."),
+    "stream.longest_gap_seconds": Field("number", "The longest wait for an event."),
+    "seconds": Field("number", "How long the reply took."),
+    "response": Field("any", "The provider's own body. For a stream, merged into the unstreamed shape."),
+    "headers": Field("any", "The response headers, by name in any letter case."),
+    "request": Field("object", "The turn's last request as it reached the mock. Needs the mock."),
+    "request.body": Field("any", "Its body, in the provider's own form."),
+    "request.headers": Field("any", "Its headers, with keys masked."),
+    "request.path": Field("text", "Its path."),
+    "request.model": Field("text", "The model that it asked for."),
+    "request.dialect": Field("text", "The API that it spoke."),
+    "request.stream": Field("boolean", "Whether it asked for a stream."),
+    "requests": Field("list", "Every such request of the turn, a gateway's retries included. Needs the mock."),
+}
+REQUEST_KEYS = tuple(name.removeprefix("request.") for name in FIELDS if name.startswith("request."))
+TOTAL_FIELDS = ("usage.prompt_tokens", "usage.completion_tokens", "usage.total_tokens", "seconds")
+
+_STEP = re.compile(r"\.([\w$-]+)|\[(-?\d{1,9})\]")
+_PLAIN = re.compile(f"(?:{_STEP.pattern})+")
+_ROOT = re.compile(r"[\w-]*")
+_SELECTOR = re.compile(r"\[(?:[^\[\]]|\[[^\]]*\])*\]|\.\d+\b")
+_HEADER = re.compile(r"((?:request\.)?headers)(?:\.|\[['\"])([\w-]+)(?:['\"]\])?")
+_ANY = Field("any", "")
+
+
+class FieldPath:
+    """A plain path is walked step by step, so that a miss can say where it stopped. JSONPath does the rest."""
+
+    def __init__(self, text: str) -> None:
+        text = text.strip().removeprefix("$.")
+        header = _HEADER.fullmatch(text)
+        self.text = f"{header[1]}.{header[2].lower()}" if header else text
+        self.root = _ROOT.findall(self.text)[0]
+        self.general = _SELECTOR.sub("[*]", self.text)  # as the tables spell it
+        self.field = FIELDS["text"] if header else self._field()
+        self._steps: list[str] | None = None
+        if _PLAIN.fullmatch(f".{self.text}"):
+            self._steps = [name or index for name, index in _STEP.findall(f".{self.text}")]
+        else:
+            self._query = _compile(self.text)
+
+    def _field(self) -> Field:
+        """Refuses what could never match, since `not_exists` would pass on it for ever."""
+        name = self.general.replace("requests[*]", "request", 1)
+        if name in FIELDS:
+            return FIELDS[name]
+        if name == "tool_calls[*]":
+            return _ANY
+        for known, field in FIELDS.items():
+            inside = (f"{known}.", f"{known}[") if field.type == "any" else (f"{known}.*", f"{known}..")
+            if name.startswith(inside) or (field.type == "object" and name.startswith(f"{known}[")):
+                return _ANY
+        if name in ("content", "reply", "message", "output"):
+            raise UserError(f"unknown field {self.text!r}; the reply's words are in 'text'")
+        if self.root in ("choices", "candidates", "content", "output", "stop_reason", "usageMetadata", "id", "model"):
+            raise UserError(f"unknown field {self.text!r}; did you mean 'response.{self.text}'?")
+        raise UserError(unknown("field", self.text, FIELDS))
+
+    @property
+    def is_plain(self) -> bool:
+        return self._steps is not None
+
+    def find(self, fields: dict[str, Any]) -> list[Any]:
+        if self._steps is None:
+            return list(self._query.findall(fields))
+        taken, value = self._walk(self._steps, fields)
+        return [value] if taken == len(self._steps) else []
+
+    def nearest(self, fields: dict[str, Any]) -> tuple[str, Any] | None:
+        """The last step of a plain path that did match, with its value."""
+        taken, value = self._walk(self._steps or [], fields)
+        return (self._steps[taken - 1], value) if self._steps and taken else None
+
+    @staticmethod
+    def _walk(steps: list[str], value: Any) -> tuple[int, Any]:
+        for taken, step in enumerate(steps):
+            try:
+                value = value[int(step) if isinstance(value, list) else step]
+            except (LookupError, TypeError, ValueError):
+                return taken, value
+        return len(steps), value
+
+
+def _compile(text: str) -> Any:
+    import jsonpath
+
+    try:
+        return jsonpath.compile(f"$.{text}")
+    except (jsonpath.JSONPathError, RecursionError, ValueError, OverflowError, re.error) as error:
+        raise UserError(f"{text!r} is not a valid path: {error.args[0]}") from None
+
+
+field_path = lru_cache(maxsize=4096)(FieldPath)

@@ -1,0 +1,18 @@
+import argparse
+
+from harness.commands.options import add_file_arguments, add_paths_argument, settings_from
+from harness.plan import make_plan
+from harness.reports.text import counted, other_files_note, printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_paths_argument(parser)
+    add_file_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    plan = make_plan(arguments.paths, settings_from(arguments))
+    if note := other_files_note(plan.suite.other_files):
+        print(printable(note))
+    print(f"No problems in {counted(len(plan.suite.files), 'file')}: {counted(len(plan.cases), 'conversation')} to run")
+    return 0

@@ -1,0 +1,81 @@
+import argparse
+import io
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.commands.options import add_paths_argument, add_run_arguments, settings_from
+from harness.reports.files import check_writable, write_report
+from harness.servers import Servers
+from mockmodel.errors import UserError
+
+if TYPE_CHECKING:
+    from harness.results import Result
+
+_REPORTS = {"junit": "JUnit XML, for CI", "json": "JSON, for programs", "html": "one page, for people"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_paths_argument(parser)
+    parser.add_argument("--dry-run", action="store_true", help="show what would be sent, and send nothing")
+    parser.add_argument("--fail-on-skip", action="store_true", help="count a skipped scenario as a failure")
+    add_run_arguments(parser)
+    reports = parser.add_argument_group("reports")
+    for name, summary in _REPORTS.items():
+        reports.add_argument(f"--{name}", type=Path, metavar="FILE", help=summary)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    settings = settings_from(arguments)
+    reports: dict[str, Path] = {name: path for name in _REPORTS if (path := getattr(arguments, name))}
+    _check_reports(reports, settings.dry_run)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console that is not UTF-8 must not lose the run
+    with Servers(settings) as servers:
+        servers.warm_up()
+        # Imported only now, while the mock starts.
+        from harness.plan import make_plan
+        from harness.reports import dry_run, terminal
+        from harness.runner import Runner
+
+        plan = make_plan(arguments.paths, settings)
+        if settings.dry_run:
+            print(*dry_run.describe(plan, settings), sep="\n")
+            return 0
+        with closing(Runner(settings, servers)) as runner, _progress(len(plan.cases), terminal.describe) as show:
+            outcome = runner.run(plan, show)
+        for name, path in reports.items():
+            write_report(path, import_module(f"harness.reports.{name}").render(outcome))
+        print(terminal.summary(outcome))
+    return outcome.exit_code
+
+
+def _check_reports(reports: dict[str, Path], dry_run: bool) -> None:
+    if reports and dry_run:
+        raise UserError("--dry-run runs nothing, so it writes no report")
+    if len(set(reports.values())) < len(reports):
+        raise UserError("each report needs a file of its own")
+    for name, path in reports.items():
+        if ".scenario." in path.name.lower():
+            raise UserError(f"--{name} takes the file to write the report to, and {path} is a scenario's name")
+        check_writable(path)
+
+
+@contextmanager
+def _progress(total: int, describe: "Callable[[Result], str]") -> "Iterator[Callable[[Result], None]]":
+    """A line for each result; on a terminal, with a bar under them."""
+    if not sys.stderr.isatty():
+        yield lambda result: print(describe(result), flush=True)
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=total, unit=" conversations", leave=False) as bar:
+
+        def show(result: "Result") -> None:
+            bar.update()
+            bar.write(describe(result), file=sys.stdout)
+
+        yield show

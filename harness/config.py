@@ -1,0 +1,86 @@
+"""The project's `harness.yaml`: the only file that can name a host or a key variable."""
+
+import re
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+from msgspec import Struct
+
+from harness.project import CONFIG_NAMES, project_root
+from harness.providers import PROVIDERS
+from harness.scenario.model import raise_problems
+from harness.scenario.nodes import Node, Reading
+from mockmodel.documents import load_document
+
+_VERSION = 1
+_TARGET_KEYS = ("dialect", "model", "base_url", "key_env", "key_header", "headers")
+_NAME = re.compile(r"\w[\w.-]*")
+_HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
+_SECRET_NAME = re.compile(r"(?i)auth|key|token|secret|cookie|^sig$")
+# Capitals only, so that a key pasted here by mistake is refused and never shown.
+VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
+VARIABLE_ADVICE = "must be the name of an environment variable, in capitals, and never the key itself"
+
+
+class NamedTarget(Struct, frozen=True):
+    dialect: str
+    model: str | None = None
+    base_url: str | None = None
+    key_env: str | None = None
+    key_header: str | None = None
+    headers: dict[str, str] = {}
+
+
+def load_config(path: Path | None) -> dict[str, NamedTarget]:
+    """With no path, the file at the top of the project that holds the working directory, if there is one."""
+    if path is None:
+        root = project_root(Path.cwd())
+        path = next((root / name for name in CONFIG_NAMES if (root / name).exists()), None)
+    if path is None or (document := load_document(path)).data is None:
+        return {}
+    reading = Reading(set())
+    fields = Node.root(reading, document, path.name, literal=True).fields(("version", "targets"))
+    if "version" in fields and fields["version"].number() != _VERSION:
+        fields["version"].report(f"this release reads a config file of version {_VERSION} only")
+    entries = fields["targets"].entries() if "targets" in fields else {}
+    targets = {name: _target(name, node) for name, node in entries.items()}
+    raise_problems(reading.problems)
+    return targets
+
+
+def url_problem(url: str) -> str | None:
+    """Completes a sentence about the URL. It never quotes it, in case it holds a secret."""
+    try:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"[\s#]", url):
+            raise ValueError
+        parts.hostname.encode("idna")
+    except ValueError:
+        return "must be a URL that starts with http:// or https://"
+    if parts.username or parts.password or any(map(_SECRET_NAME.search, parse_qs(parts.query))):
+        return "may not hold a key or a password, since reports show it; put the key in an environment variable"
+    return None if url.isprintable() else "holds a control character"
+
+
+def _target(name: str, node: Node) -> NamedTarget:
+    if not _NAME.fullmatch(name):
+        node.report(f"the target name {name!r} may hold only letters, digits, dots, dashes and underscores")
+    if not isinstance(node.data, dict):
+        node.report(f"`{name}` must be a mapping of {', '.join(_TARGET_KEYS)}")
+        return NamedTarget(name)
+    fields = node.fields(_TARGET_KEYS, *(() if name in PROVIDERS else ("dialect",)))
+    dialect = fields.pop("dialect").word("dialect", PROVIDERS) if "dialect" in fields else name
+    headers = fields.pop("headers").entries() if "headers" in fields else {}
+    texts = {key: value.text().strip() for key, value in fields.items()}
+    if "base_url" in texts and (problem := url_problem(texts["base_url"])):
+        fields["base_url"].report(f"`base_url` {problem}")
+    if "key_env" in texts and not VARIABLE.fullmatch(texts["key_env"]):
+        fields["key_env"].report(f"`key_env` {VARIABLE_ADVICE}")
+    if "key_header" in texts and not _HEADER_NAME.fullmatch(texts["key_header"]):
+        fields["key_header"].report("`key_header` must be the name of a header, such as api-key")
+    for header, value in headers.items():
+        if _SECRET_NAME.search(header):
+            value.report("reports show `headers`, so a key may not be one; use `key_env` and `key_header`")
+        elif not (_HEADER_NAME.fullmatch(header) and value.text().isascii() and value.text().isprintable()):
+            value.report("a header's name and value must be plain ASCII on one line")
+    return NamedTarget(dialect or name, **texts, headers={key: value.text().strip() for key, value in headers.items()})

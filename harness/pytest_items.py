@@ -1,0 +1,124 @@
+"""Scenario files as pytest tests: one for each scenario, target and stream mode."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness.plan import Case, plan_cases
+from harness.reports.terminal import describe, spending_line
+from harness.results import Spending
+from harness.runner import Runner
+from harness.scenario.files import load
+from harness.servers import Servers
+from harness.settings import Settings, parse_variables
+from harness.targets import Targets
+from mockmodel.errors import UserError
+
+
+class _Session:
+    """What the scenario tests of one pytest process share."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.settings = _settings(config)
+        self.targets = Targets(self.settings)
+        self.servers = Servers(self.settings)
+        self.runner = Runner(self.settings, self.servers)
+        self.spending = Spending()
+        config.add_cleanup(self.servers.close)
+        config.add_cleanup(self.runner.close)
+        config.pluginmanager.register(self)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self.spending.requests:
+            terminalreporter.write_line(f"scenarios: {spending_line('live', self.spending)}")
+
+
+_SESSION = pytest.StashKey[_Session]()
+
+
+def _session(config: pytest.Config) -> _Session:
+    if _SESSION not in config.stash:
+        config.stash[_SESSION] = _Session(config)
+    return config.stash[_SESSION]
+
+
+def _settings(config: pytest.Config) -> Settings:
+    def option(name: str) -> Any:
+        return config.getoption(f"llm_{name}", None)
+
+    def path(name: str) -> Path | None:
+        return config.invocation_params.dir / option(name) if option(name) else None
+
+    workers = getattr(config, "workerinput", {}).get("workercount", 1)
+    if option("mock_url") and workers > 1:
+        raise UserError("conversations through a gateway share one mock, so --llm-mock-url cannot go with -n")
+    try:
+        return Settings(
+            targets=tuple(option("target") or ()),
+            variables=parse_variables(option("var") or []),
+            live=bool(option("live")),
+            base_urls=tuple(option("base_url") or ()),
+            mock_url=option("mock_url"),
+            record=path("record"),
+            replay=path("replay"),
+            weights=None if option("live") or option("replay") else path("weights"),
+            config=path("config"),
+            max_requests=option("max_requests"),
+            max_tokens=option("max_tokens"),
+            processes=workers,
+            fail_on_skip=bool(option("fail_on_skip")),
+        )
+    except UserError as error:
+        raise UserError(_in_pytest_terms(str(error))) from None
+
+
+def _in_pytest_terms(message: str) -> str:
+    return re.sub(r"(?<![\w-])--(live|record|replay|base-url|mock-url|target|var|max-\w+)\b", r"--llm-\1", message)
+
+
+def collect(file_path: Path, parent: pytest.Collector) -> pytest.Collector:
+    return ScenarioFile.from_parent(parent, path=file_path)
+
+
+class ScenarioFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        here = Path.cwd()
+        path = self.path.relative_to(here) if self.path.is_relative_to(here) else self.path
+        try:
+            session = _session(self.config)
+            cases = plan_cases(load([path], session.settings.variables), session.targets, session.settings)
+        except UserError as error:
+            raise self.CollectError(_in_pytest_terms(str(error))) from None
+        for case in cases:
+            yield ScenarioItem.from_parent(self, name=f"{case.scenario.name}[{'-'.join(case.variant)}]", case=case)
+
+
+class ScenarioItem(pytest.Item):
+    def __init__(self, *, case: Case, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.case = case
+        self.extra_keyword_matches.update(case.scenario.tags)
+        if case.skip_reason and not _session(self.config).settings.fail_on_skip:
+            self.add_marker(pytest.mark.skip(reason=_in_pytest_terms(case.skip_reason)))
+
+    def runtest(self) -> None:
+        session = _session(self.config)
+        try:
+            session.runner.prepare([self.case])
+        except UserError as error:
+            raise pytest.fail.Exception(_in_pytest_terms(str(error)), pytrace=False) from None
+        result = session.runner.play(self.case)
+        if self.case.target.may_cost:
+            session.spending.add(result)
+        if result.outcome == "xfailed":
+            pytest.xfail(result.reason)
+        if result.outcome != "passed":
+            report = describe(result)
+            pytest.fail(_in_pytest_terms(report) if result.outcome == "error" else report, pytrace=False)
+
+    def reportinfo(self) -> tuple[os.PathLike[str], int, str]:
+        return self.path, self.case.scenario.line - 1, self.case.label

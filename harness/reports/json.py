@@ -1,0 +1,58 @@
+"""The whole run as JSON, for programs."""
+
+import json
+from typing import Any, get_args
+
+import msgspec
+
+from harness.providers import Reply
+from harness.results import Outcome, Result, Run, TurnResult
+
+_VERSION = 1
+
+
+def render(run: Run) -> str:
+    report = {
+        "version": _VERSION,
+        "exit_code": run.exit_code,
+        "seconds": run.seconds,
+        "summary": {outcome: run.counts[outcome] for outcome in get_args(Outcome)} | {"not_run": run.not_run},
+        "spending": run.spending,
+        "other_files": [path.as_posix() for path in run.other_files],
+        "results": [_result(result) for result in run.results],
+    }
+    # The standard encoder can write a lone surrogate, as an escape. Only without `indent` is it fast.
+    text = json.dumps(report, default=msgspec.to_builtins)
+    return f"{text}\n"
+
+
+def _result(result: Result) -> dict[str, Any]:
+    scenario, target = result.case.scenario, result.case.target
+    return {
+        "name": scenario.name,
+        "file": scenario.path.as_posix(),
+        "line": scenario.line,
+        "case": scenario.case_number,
+        "tags": scenario.tags,
+        "target": target.name,
+        "dialect": target.dialect,
+        "model": target.model,
+        "source": target.source,
+        "stream": result.case.stream,
+        "outcome": result.outcome,
+        "reason": result.reason or None,
+        "notes": result.notes,
+        "seconds": result.seconds,
+        "turns": [_turn(turn) for turn in result.turns],
+        "checks": result.verdicts,
+    }
+
+
+def _turn(turn: TurnResult) -> dict[str, Any]:
+    replies = [_reply(reply) for reply in turn.replies]
+    return {"number": turn.number, "user": turn.user, "checks": turn.verdicts, "replies": replies}
+
+
+def _reply(reply: Reply) -> dict[str, Any]:
+    events = {"events": reply.stream.events} if reply.stream else {}
+    return reply.portable() | {"request": reply.request, "headers": reply.headers, "response": reply.response} | events

@@ -1,0 +1,94 @@
+"""Results as plain lines. A failure says where, what was expected and what came."""
+
+from harness.checks.verdicts import Verdict
+from harness.reports.text import counted, other_files_note, printable, shorten
+from harness.results import Result, Run, Spending
+from harness.scenario.model import Scenario
+
+WHO_ANSWERED = {
+    "mock": "the mock",
+    "gateway": "a gateway in front of the mock",
+    "server": "another server",
+    "live": "live providers",
+    "recording": "a recording",
+}
+_FULL_FAILURES = 2  # more than this are shown on a line each
+_LONG_RUN = 20  # results, past which the summary names the failures again
+
+
+def describe(result: Result) -> str:
+    """One line, or for a failure a block."""
+    heading = f"{result.outcome.upper()} {result.case.label}"
+    if result.outcome != "failed":
+        remark = result.reason or "; ".join(result.notes)
+        return _lines([f"{heading}: {remark}" if remark else heading])
+    scenario, failures = result.case.scenario, result.failures
+    if not failures:
+        return _lines([heading, f"  --> {scenario.path}:{scenario.line}", f"   {result.reason}"])
+    turn = next((turn for turn in result.turns if turn.failures), None)
+    lines = [f"{heading}, turn {turn.number}" if turn else heading]
+    in_full = failures if len(failures) <= _FULL_FAILURES else failures[:1]
+    for failure in in_full:
+        lines += _block(scenario, failure)
+    for failure in failures[len(in_full) :]:
+        lines.append(f"  --> {scenario.path}:{failure.line}  {shorten(one_line(failure), 240)}")
+    return _lines(lines)
+
+
+def one_line(failure: Verdict) -> str:
+    return f"{failure.field}: expected {failure.expected}, actual {_actual(failure)}"
+
+
+def _block(scenario: Scenario, failure: Verdict) -> list[str]:
+    source = "".join(scenario.source[failure.line - 1 : failure.line]).rstrip()
+    quoted = shorten(source, 160)
+    # The line may be a whole flow mapping, or only an operator under its field.
+    is_clear = source.lstrip(" -\"'").startswith(failure.field) or failure.field in failure.expected
+    return [
+        f"  --> {scenario.path}:{failure.line}{'' if is_clear else f'  {failure.field}'}",
+        f"   |{quoted}",
+        f"   expected  {failure.expected}",
+        f"   actual    {_actual(failure)}",
+    ]
+
+
+def _actual(failure: Verdict) -> str:
+    return f"{failure.actual}  ({failure.note})" if failure.note else failure.actual
+
+
+def _lines(lines: list[str]) -> str:
+    """A newline from a server must not start a line of its own, which CI could read as a command."""
+    return "\n".join(printable(line).replace("\n", "\\n") for line in lines)
+
+
+def tally(run: Run) -> str:
+    counts = run.counts
+    parts = [
+        f"{counts[outcome]:,} {outcome}" for outcome in ("passed", "failed", "skipped", "xfailed") if counts[outcome]
+    ]
+    parts += [counted(counts["error"], "error")] if counts["error"] else []
+    parts += [f"{run.not_run:,} not run (interrupted)"] if run.not_run else []
+    return f"{', '.join(parts)} in {run.seconds:.2f} s"
+
+
+def spending_line(source: str, spending: Spending) -> str:
+    unknown = f", and {counted(spending.unknown, 'request')} of unknown usage" if spending.unknown else ""
+    requests, tokens = counted(spending.requests, "request"), counted(spending.tokens, "token")
+    return f"{requests} to {WHO_ANSWERED[source]}: {tokens}{unknown}"
+
+
+def remarks(run: Run) -> list[str]:
+    lines = [spending_line(*entry) for entry in run.spending.items()]
+    if left_out := sum(turn.checks_left_out for result in run.results for turn in result.turns):
+        lines.append(f"{counted(left_out, 'live check')} not applied on the mock")
+    if run.other_files:
+        lines.append(other_files_note(run.other_files))
+    if run.exit_code == 2:
+        lines.append("nothing ran: every scenario was skipped")
+    return lines
+
+
+def summary(run: Run) -> str:
+    failed = [result.case.label for result in run.results if result.outcome == "failed"]
+    recap = [f"failed: {label}" for label in failed[:_LONG_RUN]] if len(run.results) > _LONG_RUN else []
+    return _lines(["", *recap, *remarks(run), tally(run)])

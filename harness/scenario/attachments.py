@@ -1,0 +1,88 @@
+"""The files that a scenario names: schemas, images and cases."""
+
+import base64
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from harness.checks import schemas
+from harness.project import project_root
+from harness.providers.base import Image, Json
+from harness.scenario.model import Problem
+from harness.scenario.nodes import Node
+from harness.scenario.templates import waits
+from mockmodel.documents import load_document
+from mockmodel.errors import UserError
+
+MAX_IMAGE_BYTES = 20 * 1024 * 1024
+DOCUMENT_SUFFIXES = (".json", ".yaml", ".yml")
+_MEDIA_TYPES = {
+    ".png": "image/png",
+    ".jpg": "image/jpeg",
+    ".jpeg": "image/jpeg",
+    ".gif": "image/gif",
+    ".webp": "image/webp",
+}
+
+T = TypeVar("T")
+
+
+def attached(node: Node, suffixes: tuple[str, ...], load: Callable[[Path], T]) -> T | None:
+    """Loads the file that the node names. A scenario must not be able to send whatever is on the machine."""
+    name = node.text().strip().replace("\\", "/")
+    folder = node.document.path.parent
+    try:
+        real = (folder / name).resolve()
+        if real.suffix.lower() not in suffixes:
+            node.report(f"`{node.name}` must name a file that ends in {', '.join(suffixes)}; {name!r} does not")
+        elif not any(real.is_relative_to(root) for root in (Path.cwd(), project_root(folder))):
+            node.report(f"{name} is outside the project, so a scenario may not read it")
+        elif not real.is_file():
+            node.report(f"there is no file {folder / name}; the name is relative to the scenario's folder")
+        else:
+            if real not in node.reading.files:
+                node.reading.files[real] = load(folder / name)
+            loaded: T = node.reading.files[real]
+            return loaded
+    except (OSError, ValueError, RuntimeError) as error:
+        node.report(f"cannot read {name[:200]!r}: {getattr(error, 'strerror', error)}")
+    except UserError as error:
+        node.reading.problems.add(Problem(str(folder / name), 0, str(error)))
+    return None
+
+
+def document_node(node: Node) -> Node | None:
+    document = attached(node, DOCUMENT_SUFFIXES, load_document)
+    return Node.root(node.reading, document, node.name, literal=True) if document else None
+
+
+def read_schema(node: Node) -> Json:
+    source = document_node(node) if isinstance(node.data, str) else node
+    if source is None:
+        return {}
+    schema: Any = source.value()
+    if not isinstance(schema, dict) or waits(schema):
+        source.wrong("a JSON Schema that uses no saved value, or the name of a file with one")
+        return {}
+    for _, part in schemas.subschemas(schema):
+        # YAML reads the type name `null` as no value at all.
+        if (named := part.get("type", "")) is None:
+            part["type"] = "null"
+        elif isinstance(named, list):
+            part["type"] = ["null" if name is None else name for name in named]
+    for location, message in schemas.mistakes(schema):
+        source.at(location).report(message)
+    return schema
+
+
+def read_image(node: Node) -> Image | None:
+    name = node.text().strip()
+    if name.startswith(("https://", "http://")):
+        return Image(_MEDIA_TYPES.get(Path(name.partition("?")[0]).suffix.lower(), "image/jpeg"), url=name)
+    return attached(node, tuple(_MEDIA_TYPES), _load_image)
+
+
+def _load_image(path: Path) -> Image:
+    if not 0 < path.stat().st_size <= MAX_IMAGE_BYTES:
+        raise UserError(f"{path}: the image is empty, or larger than the limit of {MAX_IMAGE_BYTES >> 20} MB")
+    return Image(_MEDIA_TYPES[path.resolve().suffix.lower()], data=base64.b64encode(path.read_bytes()).decode())

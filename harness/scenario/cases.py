@@ -1,0 +1,90 @@
+"""The rows of a data-driven scenario: inline, or from a CSV, JSON or YAML file."""
+
+import csv
+import io
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from harness.scenario.attachments import DOCUMENT_SUFFIXES, attached, document_node
+from harness.scenario.nodes import Node
+from harness.scenario.templates import PLACEHOLDER, variable_key
+from mockmodel.documents import Document, read_text
+
+MAX_CASES = 10_000
+MAX_EXPANDED_CHARACTERS = 64 * 1024 * 1024  # cases times the size of the scenario file
+_TABLE_SUFFIXES = (".csv", ".tsv")
+_ROWS_ABOVE_HEADER = 20
+
+Row = dict[str, Node]
+
+
+def read_cases(node: Node) -> list[Row]:
+    """Empty only if a mistake has been reported."""
+    known = len(node.reading.problems)
+    rows = list(islice(_rows(node), MAX_CASES + 1))
+    if len(rows) > MAX_CASES or len(rows) * len(node.document.source) > MAX_EXPANDED_CHARACTERS:
+        node.report(f"too many cases: the limit is {MAX_CASES:,}, and 64 MB for their number times this file's size")
+        return []
+    if not rows and len(node.reading.problems) == known:
+        node.report("`cases` has no rows, so nothing would be tested")
+    return rows
+
+
+def variables(node: Node) -> Row:
+    row: Row = {}
+    for name, value in node.entries().items():
+        if row.setdefault(variable_key(name), value) is not value:
+            value.report(f"the variable {name!r} is set twice; letter case, spaces and dashes make no difference")
+    return row
+
+
+def _rows(node: Node) -> Iterator[Row]:
+    if not isinstance(node.data, str):
+        yield from map(variables, node.items())
+    elif node.text().strip().lower().endswith(DOCUMENT_SUFFIXES):
+        if listed := document_node(node):
+            yield from map(variables, listed.items())
+    elif table := attached(node, (*_TABLE_SUFFIXES, *DOCUMENT_SUFFIXES), _load_table):
+        used = {variable_key(match[2]) for match in PLACEHOLDER.finditer(node.document.source)}
+        yield from _table_rows(Node.root(node.reading, table, node.name), used)
+
+
+def _load_table(path: Path) -> Document:
+    return Document(path, read_text(path).replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def _table_rows(table: Node, used: set[str]) -> Iterator[Row]:
+    delimiter, header_index = _layout(table.document.source, used)
+    reader = csv.reader(io.StringIO(table.document.source), delimiter=delimiter, skipinitialspace=True, strict=True)
+    header: list[str] = []
+    try:
+        for index, untrimmed in enumerate(reader):
+            cells = [cell.strip() for cell in untrimmed]
+            if index == header_index:
+                header = [variable_key(cell) for cell in cells]
+                for name in used:
+                    if name and header.count(name) > 1:
+                        table.report(f"the column {name!r} appears twice")
+            elif header and any(cells) and list(map(variable_key, cells)) != header:
+                named = max((column + 1 for column, name in enumerate(header) if name), default=0)
+                if len(cells) < named or any(cells[len(header) :]):
+                    counts = f"this row has {len(cells)} cells, but the header has {len(header)}"
+                    table.report(f"{counts}; a cell that holds {delimiter!r} needs double quotes around it")
+                else:
+                    yield {name: table.cell(cell) for name, cell in zip(header, cells, strict=False) if name}
+            table.line = reader.line_num + 1
+    except csv.Error as error:
+        table.report(f"not valid CSV: {error}; check the double quotes in this row")
+
+
+def _layout(text: str, used: set[str]) -> tuple[str, int]:
+    """The delimiter and the header row: those that give most of the variables that the scenario uses."""
+    best, layout = (-1, False, False), (",", 0)
+    for delimiter in ",;\t|":
+        rows = csv.reader(io.StringIO(text[: csv.field_size_limit()]), delimiter=delimiter, skipinitialspace=True)
+        for index, cells in enumerate(islice(rows, _ROWS_ABOVE_HEADER)):
+            names = {variable_key(cell) for cell in cells} - {""}
+            if (score := (len(names & used), bool(names), len(names) > 1)) > best:
+                best, layout = score, (delimiter, index)
+    return layout

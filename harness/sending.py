@@ -1,0 +1,70 @@
+"""Sends requests within the run's limits: the spending cap, bounded retries and the turn's deadline."""
+
+import threading
+from collections.abc import Callable
+from time import perf_counter
+
+from harness.control import Stopped
+from harness.providers import Client, Endpoint, Reply, Turn
+from harness.settings import Settings
+from harness.targets import Target
+
+LIVE_RETRIES = 2
+MAX_RETRY_WAIT = 60.0
+_FIRST_BACKOFF = 0.5
+_BYTES_A_TOKEN = 4
+
+
+class Sender:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._client = Client()
+        self._caps = {may_cost: settings.new_cap(may_cost=may_cost) for may_cost in (True, False)}
+        self._closed = threading.Event()
+
+    def send(
+        self,
+        target: Target,
+        endpoint: Endpoint,
+        turn: Turn,
+        *,
+        timeout: float,
+        ends_at: float,
+        is_expected: Callable[[Reply], bool],
+        attempts: list[Reply],
+    ) -> Reply:
+        """Every attempt is added to `attempts`. An error that the turn expects is not retried."""
+        cap, retries = self._caps[target.may_cost], self._settings.retries
+        if retries is None:
+            retries = LIVE_RETRIES if target.source in ("live", "recording") else 0
+        for attempt in range(retries + 1):
+            if self._closed.is_set():
+                raise Stopped("the run was interrupted")
+            if refusal := cap.take():
+                raise Stopped(refusal)
+            reply = self._client.send(endpoint, turn, timeout=timeout, deadline=ends_at - perf_counter())
+            attempts.append(reply)
+            cap.spend(_cost(reply))
+            error = reply.error
+            if not (error and error.retryable) or attempt == retries or (is_expected(reply) and not error.unreachable):
+                break
+            wait = _FIRST_BACKOFF * 2**attempt if error.retry_after is None else error.retry_after
+            if wait > MAX_RETRY_WAIT or perf_counter() + wait >= ends_at:
+                break
+            self._closed.wait(0 if target.source == "recording" else wait)
+        if reply.error and reply.error.unreachable:
+            raise Stopped(reply.error.message)
+        return reply
+
+    def close(self) -> None:
+        self._closed.set()
+        self._client.close()
+
+
+def _cost(reply: Reply) -> int:
+    """Usage that was not reported is estimated, so that it cannot slip past the cap."""
+    if reply.usage.total_tokens is not None:
+        return reply.usage.total_tokens
+    if reply.status != 200:
+        return 0
+    return (len(str(reply.request.body)) + len(reply.text) + len(reply.reasoning)) // _BYTES_A_TOKEN

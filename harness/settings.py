@@ -1,0 +1,78 @@
+"""How a run is to go. Nearly every field is a flag of `harness run`."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mockmodel.errors import UserError
+from mockmodel.spending import MAX_REQUESTS, MAX_TOKENS, Cap
+
+MAX_SECONDS = 86_400
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    # What runs
+    targets: tuple[str, ...] = ()  # replaces each file's
+    only_targets: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    excluded_tags: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    # Who answers
+    live: bool = False
+    base_urls: tuple[str, ...] = ()  # each URL or TARGET=URL
+    key_env: str | None = None
+    mock_url: str | None = None
+    record: Path | None = None
+    replay: Path | None = None
+    weights: Path | None = None
+    config: Path | None = None
+
+    # Limits
+    max_requests: int | None = None  # None: the default cap where requests cost money, and none elsewhere
+    max_tokens: int | None = None
+    retries: int | None = None  # None: 2 for real providers and their recordings, else 0
+    timeout: float = 120
+    deadline: float = 600
+    concurrency: int = 4
+    processes: int = 1  # that share the cap, as pytest-xdist's workers do
+
+    dry_run: bool = False
+    fail_on_skip: bool = False
+
+    def __post_init__(self) -> None:
+        elsewhere = self.live or self.base_urls
+        conflicts = {
+            "--record spends money, so it needs --live": self.record and not self.live,
+            "--replay uses no network, so it cannot go with --live or --base-url": self.replay and elsewhere,
+            "--mock-url names the mock behind a gateway, so it needs --base-url": self.mock_url and not self.base_urls,
+            "--mock-url cannot go with --live": self.mock_url and self.live,
+            "--key-env names the key for --base-url, so it needs --base-url": self.key_env and not self.base_urls,
+            "--weights is for the embedded mock, which this run does not use": self.weights
+            and (self.live or self.replay),
+            "--max-requests must be above 0": self.max_requests is not None and self.max_requests < 1,
+            "--max-tokens must be above 0": self.max_tokens is not None and self.max_tokens < 1,
+            "--concurrency must be from 1 to 256": not 1 <= self.concurrency <= 256,
+            "--retries must be from 0 to 10": not 0 <= (self.retries or 0) <= 10,
+            f"--timeout must be above 0 and at most {MAX_SECONDS:,} seconds": not 0 < self.timeout <= MAX_SECONDS,
+            f"--deadline must be above 0 and at most {MAX_SECONDS:,} seconds": not 0 < self.deadline <= MAX_SECONDS,
+        }
+        for message, holds in conflicts.items():
+            if holds:
+                raise UserError(message)
+
+    def new_cap(self, *, may_cost: bool) -> Cap:
+        requests, tokens = (MAX_REQUESTS, MAX_TOKENS) if may_cost else (sys.maxsize, sys.maxsize)
+        return Cap(
+            (self.max_requests or requests) // self.processes,
+            (self.max_tokens or tokens) // self.processes,
+        )
+
+
+def parse_variables(pairs: list[str]) -> dict[str, str]:
+    if any("=" not in pair for pair in pairs):
+        raise UserError("--var takes NAME=VALUE")
+    return dict(pair.split("=", 1) for pair in pairs)

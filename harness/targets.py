@@ -1,0 +1,153 @@
+"""Decides who answers for each target, and which key, if any, may go there."""
+
+import os
+import re
+from typing import Literal
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from harness.config import VARIABLE, VARIABLE_ADVICE, NamedTarget, load_config, url_problem
+from harness.providers import PROVIDERS
+from harness.providers.base import Key
+from harness.settings import Settings
+from mockmodel.errors import UserError
+from mockmodel.suggestions import unknown
+
+# "server" is --base-url; "gateway" is --base-url with a mock behind it.
+Source = Literal["mock", "gateway", "server", "live", "recording"]
+
+# Where each provider's SDK looks for another host. A key that is set beside one of these belongs to that host.
+_SDK_URL_VARIABLES = {
+    "openai": "OPENAI_BASE_URL",
+    "anthropic": "ANTHROPIC_BASE_URL",
+    "gemini": "GOOGLE_GEMINI_BASE_URL",
+}
+# Gemini puts the model in the URL's path.
+_MODEL = re.compile(r"(?!.*\.\.)\w[\w.:@/+~-]*")
+
+
+class Target(Struct, frozen=True, kw_only=True):
+    name: str  # as the user wrote it
+    dialect: str
+    model: str  # empty for a live target that names none, which may be skipped but not run
+    source: Source
+    base_url: str | None = None  # None where a mock that we start answers
+    key_variables: tuple[str, ...] = ()
+    key_header: str | None = None
+    headers: dict[str, str] = {}
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        """What `raw`, `--base-url` and `--only-target` may call it, from the widest to the narrowest."""
+        return tuple(dict.fromkeys((self.dialect, self.name.partition(":")[0], self.name)))
+
+    @property
+    def is_mocked(self) -> bool:
+        return self.source in ("mock", "gateway")
+
+    @property
+    def may_cost(self) -> bool:
+        return self.source == "live" or bool(self.key_variables)
+
+
+class Targets:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._named = {dialect: NamedTarget(dialect) for dialect in PROVIDERS} | load_config(settings.config)
+        self._resolved: dict[str, Target] = {}
+        self._urls: dict[str, str] = {}  # by target; "" is the bare URL
+        for flag in settings.base_urls:
+            name, url = re.findall(r"(?s)(?:((?:(?!://)[^=])+)=)?(.*)", flag)[0]
+            if problem := url_problem(url):
+                raise UserError(f"--base-url {problem}")
+            if self._urls.setdefault(name and self.spelling(name), url) != url:
+                raise UserError("--base-url is given twice for one target; write --base-url TARGET=URL for each")
+            if not settings.live and _is_provider(url):
+                raise UserError(f"{urlsplit(url).hostname} is a real provider, which only --live may reach")
+        if settings.mock_url and (problem := url_problem(settings.mock_url)):
+            raise UserError(f"--mock-url {problem}")
+        if settings.key_env and not VARIABLE.fullmatch(settings.key_env):
+            raise UserError(f"--key-env {VARIABLE_ADVICE}")
+        if settings.key_env and len({urlsplit(url).netloc for url in self._urls.values()}) > 1:
+            raise UserError("--key-env would send one key to several hosts; name each target in harness.yaml")
+
+    def spelling(self, name: str) -> str:
+        """The name in its usual form. Raises UserError if it names nothing."""
+        head, colon, model = (part.strip() for part in name.partition(":"))
+        if model.startswith("//"):
+            raise UserError("a target cannot be a URL; name the host in harness.yaml, or with --base-url")
+        if head not in self._named and head.lower() not in self._named:
+            raise UserError(unknown("target", head, self._named))
+        if colon and not _MODEL.fullmatch(model):
+            raise UserError(f"{model!r} is not a model's name")
+        return f"{head if head in self._named else head.lower()}{colon}{model}"
+
+    def resolve(self, name: str) -> Target:
+        if name not in self._resolved:
+            self._resolved[name] = self._target(self.spelling(name))
+        return self._resolved[name]
+
+    def _target(self, name: str) -> Target:
+        settings = self._settings
+        head, _, model = name.partition(":")
+        named = self._named[head]
+        provider = PROVIDERS[named.dialect]
+        url = next((self._urls[key] for key in (name, head, named.dialect, "") if key in self._urls), None)
+        source: Source = "recording" if settings.replay else "mock"
+        variables: tuple[str, ...] = ()
+        if url:
+            source = "gateway" if settings.mock_url else "live" if _is_provider(url) else "server"
+            variables = (settings.key_env,) if settings.key_env else ()
+        elif settings.live:
+            source, url = "live", named.base_url or provider.live_url
+            is_usual_host = urlsplit(url)[:2] == urlsplit(provider.live_url)[:2]
+            variables = (named.key_env,) if named.key_env else provider.key_variables if is_usual_host else ()
+        return Target(
+            name=name,
+            dialect=named.dialect,
+            model=model or named.model or ("" if source == "live" else provider.mock_model),
+            source=source,
+            base_url=url,
+            key_variables=variables,
+            key_header=named.key_header,
+            headers=named.headers,
+        )
+
+    def check_bare_url(self, targets: list[Target]) -> None:
+        sharing = [target for target in targets if "" in self._urls and self._urls.keys().isdisjoint(target.aliases)]
+        if len(vendors := sorted({PROVIDERS[target.dialect].vendor for target in sharing})) > 1:
+            raise UserError(
+                f"a bare --base-url needs targets of one provider, and these are of {' and '.join(vendors)}; "
+                "write --base-url TARGET=URL for each, or choose with --target"
+            )
+
+    def check_flags_are_used(self, targets: list[Target]) -> None:
+        aliases = {alias for target in targets for alias in target.aliases}
+        if idle := self._urls.keys() - aliases - {""}:
+            raise UserError(f"--base-url names the target {min(idle)!r}, which no scenario in this run has")
+        if self._settings.weights and all(target.source != "mock" for target in targets):
+            raise UserError("--weights is for the embedded mock, which this run does not use")
+
+
+def read_key(target: Target) -> Key | None:
+    if not target.key_variables:
+        return None
+    variable = next((name for name in target.key_variables if os.environ.get(name, "").strip()), None)
+    if variable is None:
+        raise UserError(f"the target {target.name} needs a key: set {' or '.join(target.key_variables)}")
+    provider = PROVIDERS[target.dialect]
+    redirect = _SDK_URL_VARIABLES[provider.vendor]
+    if variable in provider.key_variables and _is_provider(target.base_url or ""):
+        other = os.environ.get(redirect)
+        if other and (url_problem(other) or not _is_provider(other)):
+            raise UserError(
+                f"{redirect} is set, so {variable} may not be meant for {urlsplit(provider.live_url).hostname}; "
+                f"unset {redirect}, or give that host a target in harness.yaml"
+            )
+    return Key(os.environ[variable], variable)
+
+
+def _is_provider(url: str) -> bool:
+    host = (urlsplit(url).hostname or "").rstrip(".")
+    return any(host == urlsplit(provider.live_url).hostname for provider in PROVIDERS.values())

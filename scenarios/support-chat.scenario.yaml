@@ -1,0 +1,17 @@
+# Three turns, on three providers, streamed and not. History is chained for you.
+name: support chat
+targets: [openai, anthropic, gemini]
+stream: both
+system: Be brief.
+params: {max_tokens: 200}
+turns:
+  - user: What is a context window?
+    expect:
+      finish_reason: stop
+      usage.total_tokens: {less_than: 4096}
+      text: {not_empty: true}
+  - user: Give it to me as JSON.
+    schema: {type: object, required: [term], properties: {term: {type: string}}, additionalProperties: false}
+  - user: What is the capital of France?
+    mock_reply: Paris.  # what the mock says; a real provider answers for itself
+    expect: {text: {contains: Paris}}
