@@ -1,0 +1,86 @@
+"""The model as the rest of the program sees it."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from mockmodel.chat import Conversation, Logprob
+from mockmodel.model import embeddings, template
+from mockmodel.model.decoding import Decoder, Decoding
+from mockmodel.model.exact import Floats, uniform
+from mockmodel.model.job import Generation, Job, Mode
+from mockmodel.model.scheduler import MOST_RUNNING, Scheduler
+from mockmodel.model.tokenizer import Tokenizer
+from mockmodel.model.transformer import Transformer
+from mockmodel.model.weights import Weights, read_weights
+
+_TOKENS_PER_ANSWER = 60  # roughly
+
+
+class Model:
+    """The engine is built on first use, so a server that only has scripted replies never pays for it."""
+
+    def __init__(self, weights: Weights) -> None:
+        self.weights = weights
+        self.window = weights.shape.window
+        self.tokenizer = Tokenizer(weights.vocabulary)
+
+    @cached_property
+    def transformer(self) -> Transformer:
+        return Transformer(self.weights)
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        return Decoder(self.weights, self.tokenizer)
+
+    @cached_property
+    def _scheduler(self) -> Scheduler:
+        return Scheduler(self.transformer)
+
+    def count_prompt(self, conversation: Conversation) -> int:
+        return template.count_prompt(self.tokenizer, conversation)
+
+    def prompt(self, conversation: Conversation, mode: Mode = "text", tool: str = "") -> list[int]:
+        """The latest window, ending in the cue for `mode` and then the prefill, or the name of the tool to call."""
+        return template.prompt(self.tokenizer, self.window, conversation, mode, tool)
+
+    async def generate(self, job: Job) -> Generation:
+        if job.exact and job.max_tokens is not None:
+            return await self._fill(job, job.max_tokens)
+        return await self._scheduler.run(Decoding(self.decoder, job))
+
+    async def embed(self, texts: Sequence[str], dimensions: int) -> Floats:
+        """One row of unit length for each text."""
+        return await embeddings.embed(self.transformer, self.tokenizer, texts, dimensions)
+
+    async def _fill(self, job: Job, length: int) -> Generation:
+        """One answer after another, as paragraphs: a model that may not end has nothing sensible left to say."""
+        gap = self.tokenizer.encode("\n\n")
+        tokens: list[int] = []
+        logprobs: list[Logprob] = []
+        answers = 0
+        while len(tokens) < length:
+            count = min(MOST_RUNNING // 2, 1 + (length - len(tokens)) // _TOKENS_PER_ANSWER)
+            seeds = [int(uniform(job.seed, -n) * 2**53) if n else job.seed for n in range(answers, answers + count)]
+            answers += count
+            jobs = [replace(job, seed=seed, max_tokens=None, exact=False) for seed in seeds]
+            for answer in await asyncio.gather(*map(self.generate, jobs)):
+                tokens += answer.tokens + gap
+                logprobs += [*answer.logprobs, *map(self._certain, gap)]
+        del tokens[length:], logprobs[length:]
+        for index in reversed(range(length)):
+            if self.tokenizer.texts[tokens[index]]:
+                break
+            tokens[index], logprobs[index : index + 1] = ord("."), [self._certain(ord("."))]
+        return Generation(tokens, ended=True, logprobs=() if job.top_logprobs is None else tuple(logprobs))
+
+    def _certain(self, token: int) -> Logprob:
+        return Logprob(self.tokenizer.token_bytes(token), 0.0)
+
+
+def load_model(weights: Path | None = None) -> Model:
+    """From a folder that `mockmodel train` wrote. By default, the shipped model."""
+    return Model(read_weights(weights))

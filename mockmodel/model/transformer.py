@@ -1,0 +1,171 @@
+"""The forward pass, from tokens to scores for the next token: embed, then attend and feed forward in each layer.
+
+It computes what training/network.py does, in the arithmetic of exact.py. Sampling is left to sampling.py.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from mockmodel.model.exact import DECAY, EXACT_SUM, LENGTH, STEPS_PER_NAT, Floats, on_grid, squared_lengths
+from mockmodel.model.weights import NORM_EPSILON, ROTARY_BASE, Shape, Weights
+
+_UNIT = 256.0  # the residual stream is held in 256ths, so that rounding it to whole numbers loses little
+_SHARES = 3800.0  # the attention that a head has to give out; rounding adds at most half a share per position
+_ATTENTION = np.rint(DECAY * 2**14).astype(np.float32)  # small enough to sum over a window of 1,024
+ROTARY_STEPS = 2**11
+
+
+class Cache:
+    """The KV cache: the keys and values of the tokens read so far, so that no token is read twice."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.rows = np.empty((shape.layers, shape.window, 2, shape.heads, shape.head_width), np.float32)
+        self.keys = self.rows[:, :, 0].transpose(0, 2, 3, 1)
+        self.values = self.rows[:, :, 1].transpose(0, 2, 1, 3)
+
+
+class Span(Struct):
+    """The next tokens of one sequence. Spans of many sequences go through the layers together."""
+
+    cache: Cache
+    start: int  # how many tokens the cache holds
+    tokens: Sequence[int]
+    outputs: int  # how many of the last tokens need an output
+    attention: list[Floats] | None = None  # if given, receives each layer's weights by head, query and key
+
+
+class _Layer:
+    """One layer's matrices as whole numbers, and the factors that turn each product into the next one's input."""
+
+    def __init__(self, weights: Weights, index: int) -> None:
+        shape = weights.shape
+        (qkv, qkv_unit), (mix, mix_unit), (up, up_unit), (down, down_unit) = (
+            on_grid(weights.matrices[f"layers.{index}.{name}"]) for name in ("qkv", "mix", "up", "down")
+        )
+        self.qkv, self.mix, self.up, self.down = (np.ascontiguousarray(each.T) for each in (qkv, mix, up, down))
+        normal_unit = math.sqrt(shape.width) / LENGTH
+
+        # Shrunk by the most that its matrix can stretch a vector, no query, key or value is longer than LENGTH.
+        heads = qkv.reshape(3, shape.heads, shape.head_width, shape.width).astype(np.float64)
+        stretch = np.sqrt(np.abs(heads @ heads.swapaxes(2, 3)).sum(axis=3).max(axis=(1, 2)) + 1)
+        self.qkv_scale = np.repeat(1 / stretch, shape.width).astype(np.float32)
+        query_unit, key_unit, value_unit = (stretch * qkv_unit * normal_unit).tolist()
+        self.score_steps = query_unit * key_unit / math.sqrt(shape.head_width) * STEPS_PER_NAT
+
+        self.heads_scale = 1 / (2**12 * math.sqrt(shape.heads))
+        self.mix_scale = value_unit / (_SHARES * self.heads_scale) * mix_unit * _UNIT
+
+        # Hidden values are never negative, so no partial sum passes that of all the weights of one sign.
+        one_sign = max(float(np.maximum(sign * down, 0).sum(axis=1).max()) for sign in (1, -1))
+        levels = EXACT_SUM // (one_sign + 1) - 1
+        self.root_levels = math.sqrt(levels)
+        self.down_scale = (up_unit * normal_unit) * (up_unit * normal_unit) * down_unit * _UNIT
+
+
+class Transformer:
+    def __init__(self, weights: Weights) -> None:
+        self.shape = shape = weights.shape
+        self.embedding = weights.matrices["embedding"]
+        self._layers = [_Layer(weights, index) for index in range(shape.layers)]
+        output, output_unit = on_grid(weights.matrices["output"])
+        self._output = np.ascontiguousarray(output.T)
+        self._output_scale = output_unit * math.sqrt(shape.width) / LENGTH
+        self._epsilon = NORM_EPSILON * shape.width * _UNIT * _UNIT
+        self._future = np.triu(np.full((shape.window, shape.window), -(2.0**40), np.float32), 1)
+        # On this grid the products in a rotation are exact, whether or not the CPU fuses multiply and add.
+        turns = np.rint(rotations(shape) * ROTARY_STEPS) / ROTARY_STEPS
+        self._rotations = np.tile(turns.astype(np.complex64), 2 * shape.heads)
+
+    def read(self, spans: Sequence[Span]) -> Floats:
+        """Adds each span's tokens to its cache, and returns one state for each output asked for."""
+        tokens: list[int] = []
+        positions: list[int] = []
+        wanted: list[int] = []
+        for span in spans:
+            tokens += span.tokens
+            positions += range(span.start, span.start + len(span.tokens))
+            wanted += range(len(tokens) - span.outputs, len(tokens))
+        stream = self.embedding.take(tokens, axis=0) * _UNIT
+        turns = self._rotations.take(positions, axis=0)
+        for depth, layer in enumerate(self._layers):
+            last = layer is self._layers[-1]
+            heard = self._attend(depth, self._normalize(stream), turns, spans, last)
+            if last and len(wanted) < len(tokens):
+                stream = stream.take(wanted, axis=0)  # of the other tokens, only keys and values are ever used
+            stream += heard
+            stream += self._feed_forward(layer, self._normalize(stream))
+        return self._normalize(stream)
+
+    def score(self, states: Floats) -> Floats:
+        """The logits of the sayable tokens, one row for each state."""
+        logits = states @ self._output
+        logits *= self._output_scale
+        return logits
+
+    def _normalize(self, stream: Floats) -> Floats:
+        """RMSNorm: every row gets the same length."""
+        rows = stream * (LENGTH / np.sqrt(squared_lengths(stream) + self._epsilon)).astype(np.float32)
+        return np.rint(rows, out=rows)
+
+    def _attend(
+        self, depth: int, rows: Floats, turns: NDArray[np.complex64], spans: Sequence[Span], last: bool
+    ) -> Floats:
+        layer, shape = self._layers[depth], self.shape
+        qkv = rows @ layer.qkv
+        qkv *= layer.qkv_scale
+        np.rint(qkv, out=qkv)
+        # Rotary positions: each pair of numbers in a query or key is turned by an angle that grows with position.
+        qkv.view(np.complex64)[:, : shape.width] *= turns
+        qkv = np.rint(qkv, out=qkv).reshape(-1, 3, shape.heads, shape.head_width)
+        queries, keys_and_values = qkv[:, 0].swapaxes(0, 1), qkv[:, 1:]
+        heard = []
+        row = 0
+        for span in spans:
+            count = len(span.tokens)
+            asked = span.outputs if last else count
+            end = span.start + count
+            row += count
+            span.cache.rows[depth, span.start : end] = keys_and_values[row - count : row]
+            scores = queries[:, row - asked : row] @ span.cache.keys[depth, :, :, :end]
+            if asked > 1:
+                scores += self._future[end - asked : end, :end]
+            shares = _softmax(scores, layer.score_steps)
+            if span.attention is not None:
+                span.attention.append(shares / _SHARES)
+            heard.append(shares @ span.cache.values[depth, :, :end])
+        heads = np.concatenate(heard, axis=1).swapaxes(0, 1).reshape(-1, shape.width)
+        heads *= layer.heads_scale
+        mixed: Floats = np.rint(heads, out=heads) @ layer.mix
+        mixed *= layer.mix_scale
+        return mixed
+
+    @staticmethod
+    def _feed_forward(layer: _Layer, rows: Floats) -> Floats:
+        """Up, squared ReLU, down. Each row is scaled so that its peak uses all the levels there are."""
+        hidden = rows @ layer.up
+        step = np.maximum.reduce(hidden, axis=1, keepdims=True, initial=1) / layer.root_levels
+        np.maximum(hidden, 0, out=hidden)
+        hidden /= step
+        hidden *= hidden
+        out: Floats = np.rint(hidden, out=hidden) @ layer.down
+        out *= step * step * layer.down_scale
+        return out
+
+
+def rotations(shape: Shape) -> NDArray[np.complex128]:
+    """The turn for each position and pair. Machines differ in the last digit, which rounding then removes."""
+    speeds = ROTARY_BASE ** (-np.arange(0, shape.head_width, 2) / shape.head_width)
+    return np.exp(1j * np.outer(np.arange(shape.window), speeds))
+
+
+def _softmax(scores: Floats, steps: float) -> Floats:
+    """Whole numbers that add up to about _SHARES in each row."""
+    scores -= np.maximum.reduce(scores, axis=2, keepdims=True)
+    scores *= -steps
+    shares: Floats = _ATTENTION.take(scores.astype(np.intp), mode="clip")
+    shares *= _SHARES / np.add.reduce(shares, axis=2, keepdims=True)
+    return np.rint(shares, out=shares)

@@ -1,0 +1,146 @@
+"""The weights file: one safetensors file that holds all of a model, its vocabulary included. Nothing is pickled."""
+
+import os
+import zlib
+from collections.abc import Mapping
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import safetensors
+import safetensors.numpy
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from mockmodel.errors import UserError
+from mockmodel.model.exact import Floats
+from mockmodel.model.quantization import Precision, quantize, restore
+
+FORMAT = 1
+SHIPPED = Path(__file__).parent / "shipped"
+SERVED_FILE = "model.safetensors"
+FLOAT_FILE = "float.safetensors"  # what training ended with, before quantization
+
+NORM_EPSILON = 1e-5
+ROTARY_BASE = 10_000.0
+
+
+class Shape(Struct, frozen=True):
+    width: int
+    heads: int
+    layers: int
+    window: int
+    hidden: int  # the width inside a feed-forward block
+
+    @property
+    def head_width(self) -> int:
+        return self.width // self.heads
+
+
+class Weights(Struct, frozen=True):
+    shape: Shape
+    vocabulary: list[bytes]
+    sayable: NDArray[np.int32]  # the tokens that the output layer scores: every byte, in order, and then others
+    matrices: dict[str, Floats]  # embedding, output and layers.N.{qkv,mix,up,down}, each with one row per output
+    drafts: NDArray[np.uint64]  # see drafts.py
+    held_out: NDArray[np.int32]  # examples that were not trained on; see training/examples.py
+    float_loss: float | None = None  # on those, as training ended and before any rounding
+    precision: Precision = "float"
+
+    @property
+    def parameters(self) -> int:
+        return sum(matrix.size for matrix in self.matrices.values())
+
+
+class _Version(Struct):
+    format: int
+
+
+class _Header(_Version):
+    shape: Shape
+    precision: Precision
+    checksum: int
+    float_loss: float | None = None
+
+
+def serialize(weights: Weights, precision: Precision) -> bytes:
+    tensors: dict[str, NDArray[Any]] = {
+        "vocabulary": np.frombuffer(b"".join(weights.vocabulary), np.uint8),
+        "token_lengths": np.array([len(token) for token in weights.vocabulary], np.uint16),
+        "sayable": weights.sayable,
+        "drafts": weights.drafts,
+        "held_out": weights.held_out,
+    }
+    for name, matrix in weights.matrices.items():
+        tensors |= {
+            f"{name}/{part}": np.ascontiguousarray(array) for part, array in quantize(matrix, precision).items()
+        }
+    header = _Header(FORMAT, weights.shape, precision, _checksum(weights.shape, tensors), weights.float_loss)
+    return safetensors.numpy.save(tensors, {"mockmodel": msgspec.json.encode(header).decode()})
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """A reader, or a run that is interrupted, sees the old file or the new one."""
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(content)
+        os.replace(partial, path)
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror}") from error
+
+
+def weights_file(location: Path | None) -> Path:
+    """A folder stands for the served file in it, and None for the shipped one."""
+    location = location or SHIPPED
+    path = location / SERVED_FILE if location.is_dir() else location
+    if not path.is_file():
+        raise UserError(f"no weights at {path}: give a folder that `mockmodel train --out` wrote")
+    return path
+
+
+def read_weights(location: Path | None = None) -> Weights:
+    path = weights_file(location)
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            described = (file.metadata() or {}).get("mockmodel")
+            if described is None:
+                raise UserError(f"{path} was not written by `mockmodel train`")
+            if (found := msgspec.json.decode(described, type=_Version).format) > FORMAT:
+                raise UserError(f"{path} has format {found}, but this mockmodel reads format {FORMAT}: upgrade it")
+            header = msgspec.json.decode(described, type=_Header)
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+    except (OSError, TypeError, safetensors.SafetensorError, msgspec.DecodeError) as error:
+        raise UserError(f"the weights at {path} are damaged or unreadable: {error}") from error
+    if _checksum(header.shape, tensors) != header.checksum:
+        raise UserError(f"the weights at {path} are damaged: their checksum does not match")
+    return _assemble(header, tensors)
+
+
+def _assemble(header: _Header, tensors: Mapping[str, NDArray[Any]]) -> Weights:
+    stored: dict[str, dict[str, NDArray[Any]]] = {}
+    for key, tensor in tensors.items():
+        name, _, part = key.partition("/")
+        if part:
+            stored.setdefault(name, {})[part] = tensor
+    text = tensors["vocabulary"].tobytes()
+    return Weights(
+        shape=header.shape,
+        vocabulary=[text[start:end] for start, end in pairwise([0, *tensors["token_lengths"].cumsum().tolist()])],
+        sayable=tensors["sayable"],
+        matrices={name: restore(parts, header.precision) for name, parts in stored.items()},
+        drafts=tensors["drafts"],
+        held_out=tensors["held_out"],
+        float_loss=header.float_loss,
+        precision=header.precision,
+    )
+
+
+def _checksum(shape: Shape, tensors: Mapping[str, NDArray[Any]]) -> int:
+    checksum = zlib.crc32(msgspec.json.encode(shape))
+    for name, tensor in sorted(tensors.items()):
+        checksum = zlib.crc32(f"{name} {tensor.dtype} {tensor.shape}".encode(), checksum)
+        checksum = zlib.crc32(tensor.tobytes(), checksum)
+    return checksum
