@@ -1,0 +1,1 @@
+"""From text to weights: corpus, vocabulary, network and trainer. The only package that imports torch."""

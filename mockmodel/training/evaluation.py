@@ -1,0 +1,101 @@
+"""Measures a model with the engine that serves it: size, held-out loss and speed, at each precision. Needs no torch."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from mockmodel.chat import Conversation, Message
+from mockmodel.model import Job, Model
+from mockmodel.model.exact import log_softmax
+from mockmodel.model.quantization import Precision, quantize, restore
+from mockmodel.model.transformer import Cache, Span, Transformer
+from mockmodel.model.weights import FLOAT_FILE, Weights, read_weights, serialize, weights_file
+from mockmodel.training.examples import LEARN, TOKEN
+
+_TIMED_SECONDS = 0.2
+_QUESTION = Conversation((Message("user", "What is a context window?"),))
+
+
+class Measurement(Struct):
+    precision: Precision
+    size: int  # of the weights file, in bytes
+    loss: float | None  # nats per token; None when it cannot be known
+    cached_speed: float  # tokens a second, one at a time
+    uncached_speed: float
+    served_speed: float  # with the cache and with drafts
+
+
+def most_precise(location: Path | None) -> Weights:
+    """Training leaves the float weights beside the served ones, but they are not shipped."""
+    served = weights_file(location)
+    original = served.with_name(FLOAT_FILE)
+    return read_weights(original if served != location and original.exists() else served)
+
+
+def evaluate(weights: Weights) -> list[Measurement]:
+    precisions = get_args(Precision)
+    measurements = []
+    for rank, precision in enumerate(precisions):
+        matrices = {name: restore(quantize(each, precision), precision) for name, each in weights.matrices.items()}
+        model = Model(replace(weights, matrices=matrices))
+        if rank >= precisions.index(weights.precision):
+            loss = held_out_loss(model.weights)
+        else:  # rounding cannot be undone
+            loss = weights.float_loss if precision == "float" else None
+        speeds = (_speed(model, measure) for measure in (_with_cache, _without_cache, _as_served))
+        measurements.append(Measurement(precision, len(serialize(weights, precision)), loss, *speeds))
+    return measurements
+
+
+def held_out_loss(weights: Weights) -> float | None:
+    """The mean surprise at each token of the held-out answers."""
+    transformer, cache = Transformer(weights), Cache(weights.shape)
+    surprises = []
+    for example in weights.held_out:
+        places = (example[1:] & LEARN).nonzero()[0]
+        tokens = (example[: places[-1] + 1] & TOKEN).tolist()
+        states = transformer.read([Span(cache, 0, tokens, len(tokens))])
+        targets = weights.sayable.searchsorted(example[places + 1] & TOKEN)
+        for logits, target in zip(transformer.score(states[places]), targets, strict=True):
+            surprises.append(-log_softmax(logits)[target])
+    return float(np.mean(surprises)) if surprises else None
+
+
+def _speed(model: Model, measure: Callable[[Model], int]) -> float:
+    measure(model)  # builds the engine
+    tokens, began = 0, time.perf_counter()
+    while (seconds := time.perf_counter() - began) < _TIMED_SECONDS:
+        tokens += measure(model)
+    return tokens / seconds
+
+
+def _with_cache(model: Model) -> int:
+    return _greedy(model, keep_cache=True)
+
+
+def _without_cache(model: Model) -> int:
+    return _greedy(model, keep_cache=False)
+
+
+def _greedy(model: Model, *, keep_cache: bool) -> int:
+    """Fills half the window. Without the cache, every token means reading all those before it again."""
+    context, cache, cached = model.prompt(_QUESTION), Cache(model.weights.shape), 0
+    count = min(model.window // 2, model.window - len(context))
+    for _ in range(count):
+        logits = model.transformer.score(model.transformer.read([Span(cache, cached, context[cached:], 1)]))
+        cached = len(context) if keep_cache else 0
+        context.append(model.decoder.sayable[logits.argmax()])
+    return count
+
+
+def _as_served(model: Model) -> int:
+    async def one_at_a_time() -> int:
+        return sum([len((await model.generate(Job(model.prompt(_QUESTION), seed=seed))).tokens) for seed in range(8)])
+
+    return asyncio.run(one_at_a_time())

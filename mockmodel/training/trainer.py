@@ -1,0 +1,128 @@
+"""Gradient descent on the network, one batch at a time, and checkpoints of it."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import safetensors
+import safetensors.torch
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from mockmodel.errors import UserError
+from mockmodel.model.weights import FORMAT, write_atomically
+from mockmodel.training.curve import History
+from mockmodel.training.examples import LEARN, TOKEN, Batch
+from mockmodel.training.network import Network
+
+_MATRIX_RATE = 0.01
+_EMBEDDING_RATE = 0.05
+_OUTPUT_RATE = 0.004
+_WEIGHT_DECAY = 0.02
+_WARM_UP_STEPS = 20
+_DECAY_SHARE = 0.6  # the rates fall to zero over this last part of the run
+_IGNORED = -100
+_SCORED_STEP = 128  # few distinct shapes keep torch's kernels cached
+
+
+class Trainer:
+    """Muon moves the layers' matrices, and Adam the embedding and output tables."""
+
+    def __init__(self, network: Network, sayable: NDArray[np.int32], steps: int, pace: float) -> None:
+        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.network = network.to(self.device)
+        self.history = History([], [])
+        self._steps = steps
+        self._half_precision = _has_bfloat16(self.device)
+        self._output_index = np.full(LEARN, _IGNORED)
+        self._output_index[sayable] = np.arange(len(sayable))
+        tables = [
+            {"params": [network.embedding.weight], "lr": _EMBEDDING_RATE * pace},
+            {"params": [network.output.weight], "lr": _OUTPUT_RATE * pace},
+        ]
+        self._optimizers = [
+            torch.optim.Muon(network.layers.parameters(), lr=_MATRIX_RATE * pace, weight_decay=_WEIGHT_DECAY),
+            torch.optim.Adam(tables, betas=(0.9, 0.99), fused=True),
+        ]
+        self._rates = [(group, group["lr"]) for optimizer in self._optimizers for group in optimizer.param_groups]
+
+    @property
+    def done(self) -> int:
+        return len(self.history.training)
+
+    def step(self, batch: Batch) -> None:
+        left = 1 - self.done / self._steps
+        for group, rate in self._rates:
+            group["lr"] = rate * min((self.done + 1) / _WARM_UP_STEPS, 1, left / _DECAY_SHARE)
+        loss = self._loss(batch)
+        torch.autograd.backward(loss)
+        for optimizer in self._optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
+        self.history.training.append(loss.item())
+
+    def validate(self, held_out: Batch) -> None:
+        with torch.no_grad():
+            self.history.validation.append((self.done, self._loss(held_out).item()))
+
+    def _loss(self, batch: Batch) -> Tensor:
+        """Cross-entropy over the answers alone: the model need not learn to write prompts."""
+        following = batch[:, 1:].ravel()
+        scored = (following & LEARN).nonzero()[0]
+        targets = self._output_index[following[scored] & TOKEN]
+        padding = (0, -len(scored) % _SCORED_STEP)
+        tokens, places, wanted = (
+            torch.from_numpy(array).to(self.device)
+            for array in (
+                batch[:, :-1] & TOKEN,
+                np.pad(scored, padding),
+                np.pad(targets, padding, constant_values=_IGNORED),
+            )
+        )
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._half_precision):
+            logits = self.network(tokens, places)
+        losses = functional.nll_loss(logits.log_softmax(1), wanted, ignore_index=_IGNORED, reduction="none")
+        return losses.float().sum() / max(1, int((targets != _IGNORED).sum()))
+
+    def save(self, path: Path, fingerprint: str) -> None:
+        tensors = {f"network/{name}": tensor for name, tensor in self.network.state_dict().items()}
+        for number, optimizer in enumerate(self._optimizers):
+            for index, state in optimizer.state_dict()["state"].items():
+                tensors |= {f"{number}/{index}/{name}": tensor for name, tensor in state.items()}
+        notes = {"format": FORMAT, "run": fingerprint, "history": [self.history.training, self.history.validation]}
+        write_atomically(path, safetensors.torch.save(tensors, {"mockmodel": json.dumps(notes)}))
+
+    def resume(self, path: Path, fingerprint: str) -> None:
+        advice = "delete it to start again, or choose another --out"
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                notes = json.loads((file.metadata() or {})["mockmodel"])
+            tensors = safetensors.torch.load(path.read_bytes())
+        except (OSError, KeyError, ValueError, safetensors.SafetensorError) as error:
+            raise UserError(f"the checkpoint {path} is damaged ({error}): {advice}") from error
+        if notes["format"] > FORMAT:
+            raise UserError(f"the checkpoint {path} is from a newer mockmodel: upgrade, {advice}")
+        if notes["run"] != fingerprint:
+            raise UserError(f"the checkpoint {path} is from a run with other data or settings: {advice}")
+        self.network.load_state_dict(_under("network/", tensors))
+        for number, optimizer in enumerate(self._optimizers):
+            saved = optimizer.state_dict()
+            indexes = [index for group in saved["param_groups"] for index in group["params"]]
+            saved["state"] = {index: _under(f"{number}/{index}/", tensors) for index in indexes}
+            optimizer.load_state_dict(saved)
+        groups = [group for optimizer in self._optimizers for group in optimizer.param_groups]
+        self._rates = [(group, rate) for group, (_, rate) in zip(groups, self._rates, strict=True)]
+        self.history = History(notes["history"][0], [(step, loss) for step, loss in notes["history"][1]])
+
+
+def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): tensor.clone() for name, tensor in tensors.items() if name.startswith(prefix)}
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Without hardware for it, bfloat16 is much slower than float32."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu._is_avx512_bf16_supported())
