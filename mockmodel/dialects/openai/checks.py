@@ -76,7 +76,7 @@ def _check_messages(turns: list[Turn], family: Family) -> None:
             "An assistant message with 'tool_calls' must be followed by tool messages responding to each "
             f"'tool_call_id'. The following tool_call_ids did not have response messages: {', '.join(unanswered)}"
         )
-        raise invalid(message, "messages" if turns[index].role == "tool" or turn.tool_calls else _role_param(index))
+        raise invalid(message, "messages" if turn.role == "tool" or turn.tool_calls else _role_param(index))
 
 
 def _role_param(index: int) -> str:
@@ -176,12 +176,10 @@ def _check_settings(body: Body) -> None:
 def _check_tools(body: Body, conversation: Conversation) -> None:
     if body.tools:
         check_length(body.tools, "tools", 128)
-    elif body.tools is None and body.tool_choice is not None:
+    elif body.tool_choice == "required" or (body.tools is None and body.tool_choice is not None):
         raise _only_when("tool_choice", "'tools' are specified")
     elif body.tools is None and body.parallel_tool_calls is not None:
         raise _only_when("parallel_tool_calls", "'tools' are specified")
-    elif body.tool_choice == "required":
-        raise _only_when("tool_choice", "'tools' are specified")
     for index, tool in enumerate(body.tools or ()):
         check_one_of(tool.type, ("function", "custom"), f"tools[{index}].type")
         if tool.function:

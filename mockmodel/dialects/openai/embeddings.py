@@ -3,11 +3,11 @@
 from base64 import b64encode
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 
 from mockmodel.dialects.base import Incoming, Response
 from mockmodel.dialects.families import Family, family
-from mockmodel.dialects.frames import indented
+from mockmodel.dialects.frames import compact, indented
 from mockmodel.dialects.openai import azure
 from mockmodel.dialects.openai.errors import invalid
 from mockmodel.dialects.openai.parameters import Range, bound, check_length, check_model_name, check_one_of, parse
@@ -41,10 +41,11 @@ async def embed(incoming: Incoming) -> Response:
     # The ids are those of OpenAI's vocabulary, which the mock lacks, so each stands for a word of its own.
     texts = [one if isinstance(one, str) else " ".join(map(str, one)) for one in inputs]
     vectors = await incoming.model.embed(texts, body.dimensions or traits.max_output or _USUAL_DIMENSIONS)
+    rows: list[str] | list[Raw]
     if body.encoding_format == "base64":
         rows = [b64encode(vector.astype("<f4").tobytes()).decode() for vector in vectors]
     else:
-        rows = vectors.tolist()
+        rows = [Raw(compact(vector.tolist())) for vector in vectors]  # a row at a time, to spare memory
     answer = {
         "object": "list",
         "data": [{"object": "embedding", "index": index, "embedding": row} for index, row in enumerate(rows)],

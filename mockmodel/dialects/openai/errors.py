@@ -80,8 +80,13 @@ def error_object(incoming: Incoming, error: ApiError) -> dict[str, object]:
             f"This model's maximum context length is {window} tokens. However, your messages resulted in {size} "
             "tokens. Please reduce the length of the messages."
         )
-    fields = {"message": error.worded(message), "type": error_type, "param": param, "code": error.code or code}
-    return {**fields, **azure.BLOCKED_FIELDS} if error.code == "content_filter" else {**fields}
+    fields: dict[str, object] = {
+        "message": error.worded(message),
+        "type": error_type,
+        "param": param,
+        "code": error.code or code,
+    }
+    return {**fields, **azure.BLOCKED_FIELDS} if error.code == "content_filter" else fields
 
 
 def error_response(incoming: Incoming, error: ApiError) -> Response:

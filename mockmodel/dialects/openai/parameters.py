@@ -105,7 +105,7 @@ def check_length(value: Sized, param: str, most: int | None = None) -> None:
 
 
 def check_name(name: str, param: str) -> None:
-    check_length(name, param)
+    check_length(name, param, 128)
     if not _NAME.fullmatch(name):
         message = f"Invalid '{param}': string does not match pattern. Expected a string that matches the pattern "
         raise invalid(f"{message}'^{_NAME.pattern}$'.", param, "invalid_value")

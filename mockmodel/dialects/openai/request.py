@@ -13,7 +13,7 @@ from mockmodel.dialects.openai.parameters import MOST_INTEGER, Range, bound, not
 
 Mode = Literal["auto", "none", "required"]
 
-MODES: dict[str, Mode] = {"none": "none", "auto": "auto", "required": "required"}
+_MODES: dict[str, Mode] = {"none": "none", "auto": "auto", "required": "required"}
 SAMPLING_RANGES = {
     "temperature": Range(0.0, 2.0),
     "top_p": Range(0.0, 1.0),
@@ -75,15 +75,11 @@ def read(incoming: Incoming) -> Request:
         max_tokens=body.max_completion_tokens or body.max_tokens,
         stop=tuple(filter(None, [body.stop] if isinstance(body.stop, str) else body.stop)) if body.stop else (),
         choices=body.n or 1,
-        framing_tokens=framing_tokens(conversation),
+        framing_tokens=2 + len(conversation.messages),  # fitted to recorded counts
         context_window=traits.context_window if incoming.checks else None,
         body=body,
         call_ending="stop" if named and "named_call_stops" in traits.habits else call_ending,
     )
-
-
-def framing_tokens(conversation: Conversation) -> int:
-    return 0
 
 
 def _messages(turns: list[Turn]) -> tuple[Message, ...]:
@@ -157,9 +153,9 @@ def _tool_choice(body: Body) -> tuple[Mode, tuple[str, ...], bool]:
 
 
 def tool_mode(name: str, param: str) -> Mode:
-    if name not in MODES:
-        raise not_one_of(name, MODES, param)
-    return MODES[name]
+    if name not in _MODES:
+        raise not_one_of(name, _MODES, param)
+    return _MODES[name]
 
 
 def _output(wanted: ResponseFormat) -> Output | None:

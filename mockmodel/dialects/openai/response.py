@@ -46,7 +46,15 @@ class ChatWriter(Writer):
         self._usage_on_finish = "usage_on_finish" in quirks and "no_usage" not in quirks
         self._sends_usage = bool(options and options.include_usage) and "no_usage" not in quirks
         self._padded = not options or options.include_obfuscation is not False
-        self._head = b"data: %b," % compact(self._envelope("chat.completion.chunk"))[:-1]
+        envelope = {
+            "id": self._id,
+            "object": "chat.completion.chunk",
+            "created": self._incoming.stamp.time,
+            "model": self._request.model,
+            "service_tier": self._tier,
+            "system_fingerprint": _FINGERPRINT,
+        }
+        self._head = b"data: %b," % compact(envelope)[:-1]
         self._tail = (PADDING if self._padded else NO_PADDING)[8] + b"}\n\n"
         self._calls_opened = [0] * len(self._reply.choices)
 
@@ -123,11 +131,10 @@ class ChatWriter(Writer):
         if kind == "reasoning":  # this API counts it and never shows it
             return b""
         if kind == "tool_call":
-            arguments = {"arguments": None}
-            call = {**self._call_index(event.choice), "function": arguments}
-            opening, closing = compact({"function_call": arguments} if self._legacy else {"tool_calls": [call]}).split(
-                b"null"
-            )
+            function = {"arguments": None}  # each token takes the place of this null
+            calls = [{**self._call_index(event.choice), "function": function}]
+            delta = {"function_call": function} if self._legacy else {"tool_calls": calls}
+            opening, closing = compact(delta).split(b"null")
         elif event.logprobs:
             return self._chunks_with_logprobs(event)
         else:
@@ -172,16 +179,6 @@ class ChatWriter(Writer):
             "empty_chunk": _EMPTY_CHUNK,
             "malformed": self._head + b'"choices":[{"index":0,"delta":{"content":\n\n',
         }[kind]
-
-    def _envelope(self, kind: str) -> dict[str, object]:
-        return {
-            "id": self._id,
-            "object": kind,
-            "created": self._incoming.stamp.time,
-            "model": self._request.model,
-            "service_tier": self._tier,
-            "system_fingerprint": _FINGERPRINT,
-        }
 
     def _chunk(
         self, index: int, delta: bytes, logprobs: bytes = b"null", reason: bytes = b"null", usage: bytes | None = None

@@ -90,10 +90,11 @@ class ContentPart(Struct):
 
 
 class Kind(Struct):
-    """What any item or tool may have."""
+    """What any item may have."""
 
     type: str | None = None
     id: str | None = None
+    call_id: str | None = None
 
 
 class MessageItem(Struct):

@@ -62,6 +62,8 @@ class Transcript:
             self._expect(call.call_id, call.name)
         elif kind.type == "function_call_output":
             self._read_output(parse(item, OutputItem, at), index)
+        elif kind.call_id:  # a function's output may answer a call of any kind
+            self._tool_names.setdefault(kind.call_id, "")
         elif self._checks and kind.type in (*_INPUT_PARTS, *_OUTPUT_PARTS, *_CHAT_ONLY_PARTS):
             raise not_one_of(kind.type, ("message", "function_call", "function_call_output"), f"input[{index}]")
 
