@@ -20,7 +20,7 @@ class Drafts:
         self._memo: LRUCache[tuple[Conversation, int], tuple[Draft, int]] = LRUCache(
             limits.MEMO_TOKENS, getsizeof=lambda entry: entry[1]
         )
-        self._scripted = lru_cache(maxsize=256)(self._spell)
+        self.spell = lru_cache(maxsize=256)(self._spell)
 
     async def all(self, conversation: Conversation, answer: Answer | None, count: int, size: int) -> list[Draft]:
         """`size` is that of the request in bytes, since the memo keeps the conversation."""
@@ -31,7 +31,7 @@ class Drafts:
     async def _one(self, conversation: Conversation, answer: Answer | None, choice: int, size: int) -> Draft:
         if answer is None:
             return await self._generated(conversation, choice, size)
-        parts = self._scripted(answer, conversation.top_logprobs)
+        parts = self.spell(answer, conversation.top_logprobs)
         if not answer.has_content:
             rest = await self._generated(conversation, choice, size)
             return (*parts, *(part for part in rest if part.kind != "reasoning"))

@@ -1,10 +1,11 @@
 """Who may read the journal, change the rules, or spend money through a recording upstream."""
 
 from hmac import compare_digest
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from msgspec import Struct
+
+from mockmodel.network import is_loopback
 
 TOKEN_VARIABLE = "MOCKMODEL_TOKEN"
 
@@ -23,13 +24,6 @@ class Access(Struct, frozen=True):
         if self.token and any(compare_digest(one.encode(), self.token.encode()) for one in offered):
             return None
         return f"Off loopback this needs a token: start the mock with {TOKEN_VARIABLE}, and send it in x-mock-token."
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def _host_name(header: str) -> str:

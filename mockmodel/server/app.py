@@ -3,7 +3,6 @@
 import asyncio
 import time
 from functools import cached_property
-from typing import Any
 from urllib.parse import parse_qsl
 
 from starlette.types import ASGIApp, Receive, Send
@@ -13,15 +12,13 @@ from mockmodel.dialects.base import Incoming, PlainRoute
 from mockmodel.dialects.stamp import Stamp
 from mockmodel.errors import ApiError
 from mockmodel.journal import Exchange
-from mockmodel.server import intake, routing
+from mockmodel.server import intake, pipeline, routing
+from mockmodel.server.call import Call
 from mockmodel.server.connection import Connection
 from mockmodel.server.delivery import Delivery
 from mockmodel.server.mock import Mock
-from mockmodel.server.pipeline import Pipeline
 from mockmodel.server.records import Record, Secrets
 from mockmodel.server.wire import Wire
-
-_CORS = [(b"access-control-allow-origin", b"*"), (b"access-control-expose-headers", b"*")]
 
 
 class App:
@@ -39,42 +36,35 @@ class App:
         connection: Connection = asgi["state"]["connection"]
         if connection.lost:
             return
-        connection.task = asyncio.current_task()
+        connection.task = task = asyncio.current_task()
         try:
             if not address.matches and (asgi["method"] == "OPTIONS" or address.path.startswith(routing.OWN_PATHS)):
                 await self._control({**asgi, "path": address.path, "mock_scope": address.scope}, receive, send)
             else:
-                await self._exchange(asgi, address, connection, receive, send)
+                await _answer(*self._open(asgi, address, receive, send), receive)
         except asyncio.CancelledError:
             if not connection.lost:
                 raise
         finally:
-            if connection.task is asyncio.current_task():
+            if connection.task is task:
                 connection.task = None
 
-    async def _exchange(
-        self,
-        asgi: dict[str, Any] | AsgiScope,
-        address: routing.Address,
-        connection: Connection,
-        receive: Receive,
-        send: Send,
-    ) -> None:
-        mock = self._mock
-        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in asgi["headers"]}
+    def _open(
+        self, asgi: AsgiScope, address: routing.Address, receive: Receive, send: Send
+    ) -> tuple[Call, routing.Route | None]:
+        mock, method = self._mock, asgi["method"]
+        headers = {name.decode(): value.decode("latin-1") for name, value in asgi["headers"]}
         query = dict(parse_qsl(asgi["query_string"].decode("latin-1"))) if asgi["query_string"] else {}
-        match = routing.choose(address.matches, headers, query) if address.matches else None
-        dialect = match.dialect if match else routing.client_dialect(headers, query)
+        match = routing.choose(address.matches, headers, query)
         scope = mock.scopes[address.scope]
         scope.requests += 1
-        method, params = asgi["method"], match.params if match else {}
-        checks = mock.checks and mock.relay is None
+        stamp, checks = Stamp(scope.requests), mock.checks and mock.relay is None
         incoming = Incoming(
-            method, address.path, params, query, headers, {}, checks, Stamp(scope.requests), scope.store, mock.model
+            method, address.path, match.params, query, headers, {}, checks, stamp, scope.store, mock.model
         )
         exchange = Exchange(
             number=scope.requests,
-            dialect=dialect.name,
+            dialect=match.dialect.name,
             method=method,
             path=address.path,
             headers={},
@@ -82,38 +72,44 @@ class App:
             received_at=time.monotonic() - scope.began,
         )
         record = Record(exchange)
-        wire = Wire(receive, send, connection, exchange, scope.began)
-        pipeline = Pipeline(mock, dialect, incoming, address.fault, Delivery(wire, record, scope))
-        wire.headers = (lambda: pipeline.headers() + _CORS) if "origin" in headers else pipeline.headers
         mock.scopes.keep(scope, record)
-        scope.in_flight += 1
-        try:
-            body = await intake.read_body(receive, headers)
-            secrets = Secrets(headers, query, body)
-            exchange.headers, exchange.path = secrets.headers, address.path + secrets.query
-            if body or method == "POST":
-                incoming.body = intake.parse_body(body or b"{}")
-            record.body = secrets.body
-            if "x-mock-checks" in headers:
-                incoming.checks = intake.checks_wanted(headers["x-mock-checks"])
-            mock.scopes.weigh(record, 2 * len(body))
-            if match is None:
-                raise ApiError("not_found", routing.advice(method, address.path))
-            if isinstance(match.route, PlainRoute):
-                await pipeline.plain(match.route, body)
-            else:
-                await pipeline.chat(match.route, body, secrets)
-        except ApiError as error:
-            mock.scopes.weigh(record, 0)
-            if wire.started:  # an upstream broke off, and so must we
-                await wire.cut(reset=False)
-            else:
-                await wire.respond(pipeline.envelope(error))
-        except asyncio.CancelledError:
-            exchange.hung_up_at = wire.now()
-            exchange.completed = False
-            raise
-        finally:
-            exchange.ended_at = wire.now()
-            scope.in_flight -= 1
-            scope.changed()
+        wire = Wire(receive, send, asgi["state"]["connection"], exchange, scope.began)
+        return Call(
+            mock, scope, match.dialect, incoming, address.fault, record, Delivery(wire, record, scope)
+        ), match.route
+
+
+async def _answer(call: Call, route: routing.Route | None, receive: Receive) -> None:
+    incoming, exchange, wire = call.incoming, call.record.exchange, call.delivery.wire
+    wire.headers = call.headers
+    call.scope.in_flight += 1
+    try:
+        call.body = await intake.read_body(receive, incoming.headers, wire.connection)
+        secrets = Secrets(incoming.headers, incoming.query, call.body)
+        exchange.headers, exchange.path = secrets.headers, incoming.path + secrets.query
+        if route is None:
+            raise ApiError("not_found", routing.advice(incoming.method, incoming.path))
+        if call.body:
+            incoming.body = intake.parse_body(call.body)
+            call.record.body = secrets.body
+            call.mock.scopes.weigh(call.record, 2 * len(call.body))  # the neutral form holds the text again
+        if "x-mock-checks" in incoming.headers:
+            incoming.checks = intake.checks_wanted(incoming.headers["x-mock-checks"])
+        if isinstance(route, PlainRoute):
+            await pipeline.plain(call, route)
+        else:
+            await pipeline.chat(call, route, secrets)
+    except ApiError as error:
+        if wire.started:  # an upstream broke off, and so must we
+            await wire.cut(reset=False)
+        else:
+            await wire.respond(call.envelope(error))
+    except asyncio.CancelledError:
+        exchange.hung_up_at = wire.now()
+        exchange.completed = False
+        raise
+    finally:
+        wire.headers = list  # leaves no cycle, so the request's memory is freed at once
+        exchange.ended_at = wire.now()
+        call.scope.in_flight -= 1
+        call.scope.changed()

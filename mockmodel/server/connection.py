@@ -18,6 +18,7 @@ class Connection:
         self._transport = transport
         self.task: asyncio.Task[Any] | None = None  # cancelled when the connection is lost
         self.lost = False
+        self.in_request = False  # more of a request is still to come
 
     async def cut(self, *, reset: bool) -> None:
         """Ends the connection once all that was written has reached the client."""
@@ -61,9 +62,17 @@ class Protocol(HttpToolsProtocol):
         # Java's HttpClient offers HTTP/2 this way, and the parser would then skip the body.
         super().data_received(_HTTP2_OFFER.sub(b"", data) if b"h2c\r\n" in data else data)
 
+    def on_headers_complete(self) -> None:
+        self._connection.in_request = True
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._connection.in_request = False
+        super().on_message_complete()
+
     def eof_received(self) -> bool:  # type: ignore[override]
         """Stays open for a client that stopped in mid-body, so that it can be told so."""
-        return self.cycle is not None and self.cycle.more_body and not self.cycle.response_complete
+        return self._connection.in_request and not self.cycle.response_complete
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)

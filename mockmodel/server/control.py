@@ -81,6 +81,8 @@ def control_app(mock: Mock) -> Starlette:
 
     async def reset(request: Request, name: str) -> object:
         mock.scopes.reset(name)
+        if label := request.query_params.get("label"):
+            mock.scopes[name].label = label
         return _DONE
 
     def guarded(method: str, path: str, action: Callable[[Request, str], Awaitable[object]]) -> Route:
@@ -131,7 +133,7 @@ async def _error(request: Request, error: Exception) -> Response:
 
 
 async def _body(request: Request) -> dict[str, Any]:
-    return intake.parse_body(await intake.read_body(request.receive, dict(request.headers)))
+    return intake.parse_body(await intake.read_body(request.receive, dict(request.headers), request.state.connection))
 
 
 def _read(data: dict[str, Any], shape: type[T], form: str) -> T:

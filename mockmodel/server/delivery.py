@@ -13,6 +13,7 @@ from mockmodel.server.records import Record
 from mockmodel.server.scopes import Scope
 from mockmodel.server.wire import Wire
 
+_WAITS = (Pause, Hold)
 _WRITE_BYTES = 2**16
 
 
@@ -28,7 +29,7 @@ class Delivery(Struct):
         kept_back: list[Delta] = []
         gathered = 0
         for step in steps:
-            if isinstance(step, Pause | Hold):
+            if isinstance(step, _WAITS):
                 await self._wait(step)
             elif isinstance(step, Cut):
                 return await wire.cut(reset=step.reset)
@@ -62,42 +63,31 @@ class Delivery(Struct):
     async def whole(self, steps: Iterable[Step], response: Response, tokens: int, envelope: Envelope) -> None:
         """Time passes as it would in the stream. A break cuts the body where the stream would have been cut."""
         wire = self.wire
-        passed: list[Delta | ChoiceEnd] = []
         done, begun, spoiled, cut = 0, False, False, None
         for step in steps:
-            if isinstance(step, Pause | Hold):
-                await self._wait(step)
-            elif isinstance(step, Cut):
+            if isinstance(step, End) and not spoiled:
+                await wire.respond(response)
+                self.record.exchange.completed = True
+                return
+            if isinstance(step, Failure):
+                return await wire.respond(envelope(step.error))
+            if isinstance(step, Cut):
                 cut = step
                 break
-            elif isinstance(step, Failure):
-                return await wire.respond(envelope(step.error))
-            elif isinstance(step, End) and not spoiled:
-                await wire.respond(response)
-                return self.note_whole(passed)
+            if isinstance(step, _WAITS):
+                await self._wait(step)
             elif step == Aside("ping"):  # gateways keep a whole response alive with leading white space
                 wire.begin(response.status, [(b"content-type", response.content_type), *response.headers])
                 wire.write(b"\n")
             else:
                 begun = True
                 spoiled = spoiled or step == Aside("malformed")
-                if isinstance(step, Delta | ChoiceEnd) and done <= tokens and not spoiled:
-                    passed.append(step)
-                    done += len(step.pieces) if isinstance(step, Delta) else 0
-        length = len(response.body.rstrip())
-        upto = length * (done + 1) // (tokens + 2) if begun else 0
+                done += len(step.pieces) if isinstance(step, Delta) and not spoiled else 0
+        upto = len(response.body.rstrip()) * (done + 1) // (tokens + 2) if begun else 0
         if begun or cut is None:
             await wire.respond(response, upto, end=cut is None)
         if cut:
             await wire.cut(reset=cut.reset)
-
-    def note_whole(self, steps: Iterable[Step]) -> None:
-        self.record.exchange.completed = True
-        for step in steps:
-            if isinstance(step, Delta):
-                self.record.note_sent(step)
-            elif isinstance(step, ChoiceEnd) and step.index == 0:
-                self.record.exchange.ending = step.choice.ending
 
     async def _wait(self, step: Pause | Hold) -> None:
         await self.wire.flush()

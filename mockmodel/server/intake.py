@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ from starlette.types import Receive
 
 from mockmodel import limits
 from mockmodel.errors import ApiError
+from mockmodel.server.connection import Connection
 from mockmodel.suggestions import unknown
 
 _SAMPLING: dict[str, Any] = {
@@ -23,16 +25,17 @@ _SAMPLING: dict[str, Any] = {
     "presence_penalty": Annotated[float, Meta(ge=-2, le=2)],
     "tokens": Annotated[int, Meta(ge=1, le=limits.OUTPUT_TOKENS)],
 }
+_NO_WAIT = nullcontext()
 _SWITCH = {"on": True, "off": False}
 
 
-async def read_body(receive: Receive, headers: dict[str, str]) -> bytes:
+async def read_body(receive: Receive, headers: dict[str, str], connection: Connection) -> bytes:
     """Raises ApiError for a body that is too large or never ends; its connection cannot be used again."""
     announced = int(headers.get("content-length", 0))
     chunks, size, more = [], 0, announced <= limits.BODY_BYTES
     while more and size <= limits.BODY_BYTES:
         try:
-            async with asyncio.timeout(limits.BODY_SILENCE_SECONDS):
+            async with asyncio.timeout(limits.BODY_SILENCE_SECONDS) if connection.in_request else _NO_WAIT:
                 message = await receive()
         except TimeoutError:
             reason = (

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mockmodel import limits
-from mockmodel.chat import Choice, Conversation, Part, ToolCall, Usage
+from mockmodel.chat import Choice, Conversation, Part, Reply, ToolCall, Usage
 from mockmodel.events import Delta
 from mockmodel.journal import Content, Exchange
 
@@ -39,6 +39,11 @@ class Record(Struct):
             if not self.sent or self.sent[-1][0] is not delta.part:
                 self.sent.append((delta.part, []))
             self.sent[-1][1].extend(delta.pieces)
+
+    def note_whole(self, reply: Reply) -> None:
+        self.sent = [(part, list(part.pieces)) for part in reply.choices[0].parts]
+        self.sent_tokens, self.sent_reasoning_tokens = reply.usage.completion_tokens, reply.usage.reasoning_tokens
+        self.exchange.ending = reply.choices[0].ending
 
     def report(self) -> Exchange:
         exchange = replace(self.exchange, body=_parsed(self.body))

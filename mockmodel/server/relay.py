@@ -5,6 +5,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from mockmodel.chat import Ending
 from mockmodel.dialects.base import Headers, Incoming
 from mockmodel.journal import Content
 
@@ -23,8 +24,11 @@ class Relay(Protocol):
 
     source: Literal["recording", "upstream"]
 
-    async def answer(self, dialect: str, incoming: Incoming, body: bytes) -> Relayed:
+    async def answer(self, dialect: str, incoming: Incoming, body: bytes, scope: str) -> Relayed:
         """An ApiError, for a miss or a spent cap, is sent to the client and listed among the scope's refusals."""
 
     def content(self, dialect: str, body: bytes) -> Content | None:
         """What a 200 body, streamed or not and perhaps unfinished, says. None if it cannot be read as a reply."""
+
+    def ending(self, dialect: str, body: bytes) -> Ending | None:
+        """None if the body is unfinished or failed."""

@@ -19,7 +19,7 @@ _PREFIXES = re.compile(r"(?s)(?:/+scope/([^/]+))?(?:/+fault/([^/]+))?/*(.*)")
 
 class Match(Struct, frozen=True):
     dialect: Dialect
-    route: Route
+    route: Route | None
     params: dict[str, str]
 
 
@@ -39,14 +39,11 @@ def locate(method: str, raw_path: bytes) -> Address:
 
 
 def choose(matches: tuple[Match, ...], headers: dict[str, str], query: dict[str, str]) -> Match:
+    """On a path that several dialects have, or none has, the client's headers tell whose it is."""
     if len(matches) == 1:
         return matches[0]
-    return max(matches, key=lambda match: _likelihood(match.dialect, headers, query))
-
-
-def client_dialect(headers: dict[str, str], query: dict[str, str]) -> Dialect:
-    """Whose envelope suits an error on a path that no dialect has."""
-    return max(map(dialects.dialect, dialects.NAMES), key=lambda dialect: _likelihood(dialect, headers, query))
+    candidates = matches or [Match(dialects.dialect(name), None, {}) for name in dialects.NAMES]
+    return max(candidates, key=lambda match: _likelihood(match.dialect, headers, query))
 
 
 def advice(method: str, path: str) -> str:

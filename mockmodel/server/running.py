@@ -8,8 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from mockmodel.errors import UserError
+from mockmodel.network import is_loopback
 from mockmodel.replies.rules import RuleSet
-from mockmodel.server.access import TOKEN_VARIABLE, Access, is_loopback
+from mockmodel.server.access import TOKEN_VARIABLE, Access
 from mockmodel.server.relay import Relay
 
 _BACKLOG = 4096

@@ -40,7 +40,8 @@ class ScopedStore:
 
 
 class Scope:
-    def __init__(self, rules: RuleSet, fault: str | None, store: ScopedStore, *, is_default: bool) -> None:
+    def __init__(self, rules: RuleSet, fault: str | None, store: ScopedStore, name: str) -> None:
+        self.label = name  # tells a test's recordings from another's
         self.script = Script(rules)
         self.own_faults: list[Armed] = []
         self.shared_faults = [Armed(one) for one in parse_faults(fault)] if fault else []
@@ -51,7 +52,7 @@ class Scope:
         self.records: deque[Record] = deque()
         self.dropped = 0
         self.refusals: list[str] = []
-        self._is_default = is_default
+        self._is_default = not name
         self._gate: asyncio.Event | None = None
         self._change: asyncio.Event | None = None
 
@@ -109,7 +110,7 @@ class Scopes:
         self._stored: Stored = LRUCache(limits.STORE_BYTES, getsizeof=lambda entry: entry[1])
         self._owners = count()
         self._by_name: LRUCache[str, Scope] = LRUCache(limits.SCOPES)
-        self._journal: deque[tuple[Scope, Record]] = deque()
+        self._journal: deque[Scope] = deque()  # the scope of each exchange, oldest first
         self._journal_bytes = 0
 
     def __getitem__(self, name: str) -> Scope:
@@ -117,27 +118,32 @@ class Scopes:
             return self._by_name[name]
         except KeyError:
             store = ScopedStore(self._stored, next(self._owners))
-            scope = self._by_name[name] = Scope(self._rules, self._fault, store, is_default=not name)
+            scope = self._by_name[name] = Scope(self._rules, self._fault, store, name)
             return scope
 
     def reset(self, name: str) -> None:
         if old := self._by_name.pop(name, None):
             old.release()
+            while old.records:
+                self._drop_oldest(old)
 
     def keep(self, scope: Scope, record: Record) -> None:
         scope.records.append(record)
-        self._journal.append((scope, record))
+        self._journal.append(scope)
+        if len(self._journal) > limits.JOURNAL_EXCHANGES:
+            self._drop_oldest(self._journal.popleft())
 
     def weigh(self, record: Record, size: int) -> None:
         """Counts more bytes against the journal's bound, which the newest exchange always fits."""
         if record.size is not None:
             record.size += size
             self._journal_bytes += size
-        while len(self._journal) > limits.JOURNAL_EXCHANGES or (
-            self._journal_bytes > limits.JOURNAL_BYTES and len(self._journal) > 1
-        ):
-            scope, oldest = self._journal.popleft()
-            scope.records.popleft()
+        while self._journal_bytes > limits.JOURNAL_BYTES and len(self._journal) > 1:
+            self._drop_oldest(self._journal.popleft())
+
+    def _drop_oldest(self, scope: Scope) -> None:
+        if scope.records:
+            oldest = scope.records.popleft()
             scope.dropped += 1
             self._journal_bytes -= oldest.size or 0
             oldest.size = None

@@ -24,6 +24,10 @@ class Cue:
     def answer(self) -> Answer:
         return self.rule.answer(self.uses)
 
+    @property
+    def step(self) -> int:
+        return min(self.uses, len(self.rule.answers) - 1)
+
     def extend(self, rule: Rule) -> None:
         """The new answers come after those not yet used, or next if all have been."""
         before = len(self.rule.answers)
@@ -71,6 +75,18 @@ class Script:
             for name, wanted, values in misses
         )
         return f"The mock is strict, and no rule matches. The nearest is {nearest.label}: {reasons}."
+
+
+def take_answer(cues: list[Cue], *, rejected: bool, cut: bool) -> Answer | None:
+    """Counts the use of matching rules. A fault that is a rule's own answer uses it up; another's does not."""
+    answer = None
+    for cue in cues:
+        answer = cue.answer
+        if answer.fault or not rejected:
+            cue.reached = max(cue.reached, cue.uses + 1)
+        if answer.fault or not (rejected or cut):
+            cue.uses += 1
+    return answer if answer and (answer.has_content or answer.reasoning is not None) else None
 
 
 def unused(cues: list[Cue]) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""Times mockmodel and the harness beside their peers. See docs/speed.md."""

@@ -1,0 +1,26 @@
+"""python -m benchmarks [PART...] prints the tables of docs/speed.md."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import versus
+
+TABLES = {
+    ("Work", "Ours", "Peer", "Ratio", "Target"): (versus.replies, versus.generation, versus.scenarios, versus.start),
+}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks")
+names = [part.__name__ for parts in TABLES.values() for part in parts]
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(names)} (default: all)")
+wanted = parser.parse_args().parts or names
+if unknown := set(wanted) - set(names):
+    parser.error(f"unknown part {min(unknown)!r}")
+
+for header, parts in TABLES.items():
+    if chosen := [part for part in parts if part.__name__ in wanted]:
+        print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for part in chosen:
+        with tempfile.TemporaryDirectory() as folder:
+            for cells in part(Path(folder)):
+                print(f"| {' | '.join(cells)} |", flush=True)

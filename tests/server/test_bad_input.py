@@ -1,0 +1,103 @@
+"""Nothing that a client or a user gets wrong ends in a 500, a hang or a traceback."""
+
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from mockmodel import limits
+from tests.support.plain import chat, complaint, http, journal, raw_request
+
+PATHS = ["/v1/chat/completions", "/v1/responses", "/v1/messages", "/v1/models/m:generateContent", "/v1/interactions"]
+VALID = json.dumps({"model": "m", "messages": [{"role": "user", "content": "Hi"}]}).encode()
+
+
+@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (b'{"model": ', "not valid JSON"),
+        (b'{"model": "\xff"}', "not valid JSON"),
+        (b'{"model": "\\ud800"}', "not valid JSON"),
+        (b'{"temperature": 1e999}', "not valid JSON"),
+        (b'{"seed": ' + b"9" * 5000 + b"}", "not valid JSON"),
+        (b"[]", "JSON object"),
+        (b'{"a":' * 201 + b"1" + b"}" * 201, "nested deeper"),
+        (b"[" * 100_000, "nested deeper"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_body_gets_the_providers_envelope(url, path, body, cause):
+    response = http.post(url + path, content=body)
+    assert response.status_code == 400
+    assert cause in complaint(response)
+    assert journal(url)[0]["status"] == 400
+
+
+def test_too_large_a_body_is_refused_before_it_is_sent(url):
+    with raw_request(url, b"", length=limits.BODY_BYTES + 1) as connection:
+        assert connection.recv(12) == b"HTTP/1.1 413"
+
+
+def test_too_large_a_chunked_body_is_refused(url):
+    chunks = (b" " * 2**20 for _ in range((limits.BODY_BYTES >> 20) + 1))
+    assert http.post(f"{url}/v1/messages", content=chunks, headers={"connection": "keep-alive"}).status_code == 413
+
+
+def test_a_half_sent_body_gets_an_answer(url):
+    with raw_request(url, VALID[:9], length=99) as silent, raw_request(url, VALID[:9], length=99) as closed:
+        closed.shutdown(socket.SHUT_WR)
+        assert silent.recv(12) == closed.recv(12) == b"HTTP/1.1 408"
+
+
+def test_an_offer_of_http2_does_not_lose_the_body(url):
+    offer = "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAEAAEAA\r\n"
+    with raw_request(url, VALID, offer) as connection:
+        assert connection.recv(12) == b"HTTP/1.1 200"
+
+
+@pytest.mark.parametrize(
+    ("path", "advice"),
+    [
+        ("/chat/completions", "must end in /v1"),
+        ("/v1/v1/messages", "must not end in /v1"),
+        ("/v1/fault/timeout/chat/completions", "prefixes go first"),
+        ("/v1/audio/speech", "does not imitate"),
+    ],
+)
+def test_a_wrong_path_gets_advice(url, path, advice):
+    response = http.post(url + path, content=VALID)
+    assert response.status_code == 404
+    assert advice in complaint(response)
+
+
+def test_output_is_limited_over_all_choices(url):
+    assert "200,000 tokens" in complaint(chat(url, n=100, headers={"x-mock-sampling": "tokens=100000"}))
+
+
+def serve(*flags):
+    command = [sys.executable, "-m", "mockmodel", "serve", *map(str, flags)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (result.returncode, result.stdout) == (2, "")
+    (line,) = result.stderr.splitlines()
+    return line
+
+
+def test_a_taken_port_is_one_clear_line():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "already in use" in serve("--port", taken.getsockname()[1])
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--port", 70000], "65535"),
+        (["--fault", "timout"], "did you mean 'timeout'"),
+        (["--rules", "absent.yaml"], "absent.yaml"),
+        (["--port", 0, "--weights", "absent"], "absent"),
+    ],
+)
+def test_a_bad_flag_is_one_clear_line(flags, cause):
+    assert cause in serve(*flags)
