@@ -67,8 +67,7 @@ def test_what_the_provider_accepted_is_accepted(replayed):
 def test_answers_have_every_field_that_real_ones_always_have(replayed):
     expected = fidelity.always_present(exchange["body"] for exchange, _ in replayed)
     missing = set().union(*(fidelity.missing_fields(expected, answer.text) for _, answer in replayed))
-    # Provider-side tools go unused, so most of their settings are echoed as sent, without their defaults.
-    assert {field for field in missing if not re.search(r"\.tools<(?!function)", field)} == set()
+    assert missing == set()
 
 
 @chat_apis_only

@@ -13,6 +13,7 @@ CALLER = {"role": "assistant", "tool_calls": [CALL]}
 RESULT = {"role": "tool", "tool_call_id": "call_1", "content": "ok"}
 CALL_ITEM = {"type": "function_call", "call_id": "call_1", "name": "f", "arguments": "{}"}
 RESULT_ITEM = {"type": "function_call_output", "call_id": "call_1", "output": "ok"}
+CUSTOM = {"type": "custom", "custom": {"name": "c"}}
 LOOSE = {"type": "object", "properties": {"city": {"type": "string"}}}
 LONG = [{"role": "user", "content": "word " * 9000}]
 
@@ -117,6 +118,8 @@ UNANSWERABLE = [
     (CHAT, {"tools": tools(), "tool_choice": "any"}, "tool_choice", "invalid_value"),
     (CHAT, {"response_format": {"type": "json"}}, "response_format.type", "invalid_value"),
     (CHAT, {"modalities": ["text", "audio"]}, "modalities", "unsupported_value"),
+    (CHAT, {"tools": [CUSTOM], "tool_choice": "required"}, "tool_choice", "unsupported_value"),
+    (RESPONSES, {"tools": [CUSTOM], "tool_choice": "required"}, "tool_choice", "unsupported_value"),
     (RESPONSES, {"tools": tools()}, "tools[0].name", "missing_required_parameter"),
     (RESPONSES, {"input": [RESULT]}, "input[0]", "invalid_value"),
     (RESPONSES, {"input": [CALL_ITEM, {**RESULT_ITEM, "output": {}}]}, "input[1].output", "invalid_type"),
@@ -132,7 +135,7 @@ ACCEPTED = [
     (CHAT, {"tools": []}),
     (CHAT, {"tools": tools(LOOSE)}),
     (CHAT, {"tools": tools({}, strict=True), "tool_choice": "required"}),
-    (CHAT, {"tools": [{"type": "custom", "custom": {"name": "c"}}]}),
+    (CHAT, {"tools": [CUSTOM]}),
     (CHAT, strict_format({"anyOf": [{"$ref": "#/$defs/name"}, {"type": "null"}], "default": None})),
     (CHAT, {"model": "gpt-5", "temperature": 1}),
     (CHAT, {"model": "gpt-5.4", "temperature": 0, "tools": tools()}),

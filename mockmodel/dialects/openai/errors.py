@@ -63,6 +63,10 @@ def not_imitated(what: str, param: str) -> ApiError:
     return invalid(f"The mock does not imitate {what}.", param, "unsupported_value")
 
 
+def forced_custom_tool() -> ApiError:
+    return not_imitated("calls to custom tools", "tool_choice")
+
+
 def error_object(incoming: Incoming, error: ApiError) -> dict[str, object]:
     _, error_type, code, message = _USUAL[error.kind]
     param = error.param

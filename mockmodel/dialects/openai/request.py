@@ -8,7 +8,7 @@ from mockmodel.dialects.families import family
 from mockmodel.dialects.openai import azure, media, thinking
 from mockmodel.dialects.openai.body import Body, Call, ContentPart, Named, ResponseFormat, Turn
 from mockmodel.dialects.openai.checks import check
-from mockmodel.dialects.openai.errors import not_imitated
+from mockmodel.dialects.openai.errors import forced_custom_tool, not_imitated
 from mockmodel.dialects.openai.parameters import MOST_INTEGER, Range, bound, not_one_of, parse, required
 
 Mode = Literal["auto", "none", "required"]
@@ -52,6 +52,8 @@ def read(incoming: Incoming) -> Request:
     bound(body, given, _RANGES, incoming.checks)
     tools = _tools(body)
     mode, allowed, named = _tool_choice(body)
+    if mode == "required" and not tools and any(tool.custom for tool in body.tools or ()):
+        raise forced_custom_tool()
     conversation = Conversation(
         _messages(body.messages),
         tools,
@@ -144,7 +146,7 @@ def _tool_choice(body: Body) -> tuple[Mode, tuple[str, ...], bool]:
     if choice.type == "function":
         return "required", (required(choice.function, "tool_choice.function").name,), True
     if choice.type == "custom":
-        raise not_imitated("calls to custom tools", "tool_choice")
+        raise forced_custom_tool()
     if choice.type != "allowed_tools":
         raise not_one_of(choice.type, ("function", "allowed_tools", "custom"), "tool_choice.type")
     allowed = required(choice.allowed_tools, "tool_choice.allowed_tools")

@@ -51,10 +51,11 @@ _BLANK: Object = {
     "metadata": {},
 }
 _ECHOED = frozenset(_BLANK.keys() - {"moderation"} | {"prompt"})
+_NOWHERE = {"type": "approximate", "city": None, "country": None, "region": None, "timezone": None}
 _WEB_SEARCH = {
     "filters": None,
     "search_context_size": "medium",
-    "user_location": {"type": "approximate", "city": None, "country": "US", "region": None, "timezone": None},
+    "user_location": {**_NOWHERE, "country": "US"},
 }
 _DEFAULTS: dict[str, Object] = {
     "function": {"description": None, "output_schema": None, "parameters": None, "strict": True},
@@ -66,6 +67,13 @@ _DEFAULTS: dict[str, Object] = {
         "max_num_results": 20,
         "ranking_options": {"ranker": "auto", "score_threshold": 0.0},
     },
+    "image_generation": {
+        **dict.fromkeys(("background", "moderation", "quality", "size"), "auto"),
+        "n": 1,
+        "output_compression": 100,
+        "output_format": "png",
+    },
+    "tool_search": {"description": None, "parameters": None},
     "mcp": {"allowed_tools": None, "require_approval": "always", "server_description": None, "server_url": None},
 }
 
@@ -94,6 +102,8 @@ def _filled(given: Object) -> Object:
     for name, default in _DEFAULTS.get(given["type"], {}).items():
         if filled.get(name) is None:
             filled[name] = default
+    if isinstance(given.get("user_location"), dict):
+        filled["user_location"] = {**_NOWHERE, **given["user_location"]}
     if given["type"] == "mcp":  # its secrets are not sent back
         filled |= {"authorization": None, "headers": None}
     return filled

@@ -7,7 +7,7 @@ from mockmodel.dialects.base import Incoming, Response
 from mockmodel.dialects.families import family
 from mockmodel.dialects.frames import indented
 from mockmodel.dialects.openai import thinking
-from mockmodel.dialects.openai.errors import invalid, not_imitated
+from mockmodel.dialects.openai.errors import forced_custom_tool, invalid
 from mockmodel.dialects.openai.parameters import MOST_INTEGER, Range, bound, parse, required, spell
 from mockmodel.dialects.openai.request import SAMPLING_RANGES, Mode, schemaless_output, tool_mode
 from mockmodel.dialects.openai.schemas import Function, NamedSchema
@@ -37,6 +37,8 @@ def read(incoming: Incoming) -> Request:
     history = Transcript(incoming, _earlier(incoming, body, conversation_id)).read(body.input)
     tools, namespaces = _tools(body, incoming.checks)
     mode, allowed = _tool_choice(body)
+    if mode == "required" and not tools and any(tool["type"] == "custom" for tool in body.tools or ()):
+        raise forced_custom_tool()
     effort = body.reasoning.effort if body.reasoning else None
     summarises = bool(body.reasoning and (body.reasoning.summary or body.reasoning.generate_summary))
     wants_logprobs = body.include and "message.output_text.logprobs" in body.include
@@ -129,7 +131,7 @@ def _tool_choice(body: Body) -> tuple[Mode, tuple[str, ...]]:
     if choice.type == "function":
         return "required", (required(choice.name, "tool_choice.name"),)
     if choice.type == "custom":
-        raise not_imitated("calls to custom tools", "tool_choice")
+        raise forced_custom_tool()
     names = tuple(tool.name for tool in choice.tools if tool.type == "function" and tool.name)
     return tool_mode(choice.mode, "tool_choice.mode") if names else "none", names
 
