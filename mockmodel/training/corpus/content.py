@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct, convert
 
 DATA = Path(__file__).parent / "data"
-CAPITAL_WEIGHT = 0.3
+CAPITAL_WEIGHT = 0.35
 
 FollowUp = Literal["more", "example", "shorter", "longer", "json", "thanks"]
 Slots = list[list[str]]  # a text is made of one sentence from each list
@@ -20,6 +20,8 @@ class Topic(Struct, forbid_unknown_fields=True):
     leads: list[str]
     points: list[str]
     example: str = ""
+    related: str = ""
+    questions: list[str] = []
     whole: bool = False
     weight: float = 1.0
     facts: dict[str, Any] = {}  # values for JSON keys

@@ -23,16 +23,20 @@ class Dialogue:
         self.required_language: Language | None = None
 
     def build(self) -> tuple[Message, ...]:
-        if self._chance(0.35):
+        if self._chance(0.5):
             self._instruct()
-        [turns] = self.random.choices((1, 2, 3, 5), (52, 28, 15, 5))
+        # Telling the topic is the hardest thing to learn, and brief answers give the most practice for their tokens.
+        brief = self.length == "brief"
+        [turns] = self.random.choices((1, 2, 3, 5), (15, 15, 20, 50) if brief else (52, 28, 15, 5))
         for turn in range(turns):
-            if turn and self._chance(0.4):
+            if turn and self._chance(0.1 if brief else 0.45):
                 self._follow_up()
                 continue
             if turn and self._chance(0.3):
                 self.language = self._any_language()
-            [take_turn] = self.random.choices((self._ask, self._ask_for_json, self._use_tools), (82, 10, 8))
+            [take_turn] = self.random.choices(
+                (self._ask, self._ask_for_json, self._use_tools), (94, 3, 3) if brief else (74, 15, 11)
+            )
             take_turn()
         return tuple(self.messages)
 
@@ -48,13 +52,13 @@ class Dialogue:
 
     def _instruct(self) -> None:
         roll, wishes = self.random.random(), []
-        if roll < 0.4:
+        if roll < 0.55:
             self.length, wishes = "brief", self.language.brief
-        elif roll < 0.44:
+        elif roll < 0.58:
             self.length, wishes = "detailed", self.language.detailed
-        elif roll < 0.46:
+        elif roll < 0.595:
             self.emoji, wishes = True, stock().emoji_requests
-        elif roll < 0.48:
+        elif roll < 0.61:
             self.required_language = self._other_language()
             wishes = self.required_language.requests
         text = prompts.system(self.noise)
@@ -73,16 +77,16 @@ class Dialogue:
         return prompts.on_topic(self.noise, self.language, self.topic)
 
     def _ask(self) -> None:
-        prompt = self._question(on_topic=0.82)
+        prompt = self._question(on_topic=0.78)
         length, emoji, language = self.length, self.emoji, self.required_language
         roll, wishes = self.random.random(), []
-        if roll < 0.2:
+        if roll < 0.12:
             length, wishes = "brief", self.language.brief
-        elif roll < 0.24:
+        elif roll < 0.145:
             length, wishes = "detailed", self.language.detailed
-        elif roll < 0.255:
+        elif roll < 0.165:
             emoji, wishes = True, stock().emoji_requests
-        elif roll < 0.28:
+        elif roll < 0.195:
             language = self._other_language()
             wishes = language.requests
             if self._chance(0.3):
@@ -105,7 +109,7 @@ class Dialogue:
         said = self.messages[-1].text
         chooser = self._hear(prompts.short_message(self.noise, self.language, phrases))
         if kind == "json":
-            self._say(chooser, _compact(Record(self.random, self.topic, self.random.randint(1, 3)).data))
+            self._say(chooser, _compact(Record(self.random, self.topic, 0).usual()))
         else:
             self._say(chooser, replies.follow_up(chooser, self.language, self.topic, kind, said), self.emoji)
 
@@ -121,9 +125,10 @@ class Dialogue:
 
     def _ask_for_json(self) -> None:
         prompt, record = self._request(most_keys=6)
-        if self._chance(0.3):
+        asked = self._chance(0.25)
+        if asked:
             prompt = prompts.either_side(self.noise, prompt, self.random.choice(stock().json_requests))
-        self._say(self._hear(prompt), _compact(record.data))
+        self._say(self._hear(prompt), _compact(record.usual() if self._chance(0.8 if asked else 0.2) else record.data))
 
     def _use_tools(self) -> None:
         prompt, record = self._request(most_keys=3)
@@ -148,9 +153,9 @@ class Dialogue:
         """What a tool returns, and what the assistant then says."""
         random, roll = self.random, self.random.random()
         if roll < 0.25:
-            weather = {"condition": random.choice(stock().conditions), "degrees": random.randint(0, 40)}
+            weather = {"condition": random.choice(stock().conditions), "degrees": random.randint(0, 90)}
             report = random.choice(stock().weather_reports).format(**weather)
-            return random.choice(stock().weather_results).format(**weather), report
+            return self.noise.fill(random.choice(stock().weather_results).format(**weather)), report
         slots = stock().after_success
         if roll < 0.35:
             result, slots = self.noise.fill(random.choice(stock().tool_failures)), stock().after_failure

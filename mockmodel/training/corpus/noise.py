@@ -31,7 +31,10 @@ class Noise:
     def rare_word(self) -> str:
         # The vocabulary is in order of frequency, and squaring favours its start.
         word = self.words[int(self.random.random() ** 2 * len(self.words))]
-        return word + self.random.choice(self.words).lower() if self.random.random() < 0.12 else word
+        roll = self.random.random()
+        if roll < 0.2:  # a word that the vocabulary lacks comes in pieces
+            return word + self.random.choice(self.words).lower()
+        return capitalized(word) if roll < 0.27 else word
 
     def number(self) -> str:
         return str(self.random.randrange(10 ** self.random.choice((1, 1, 2, 2, 2, 3, 4))))

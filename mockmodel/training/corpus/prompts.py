@@ -1,7 +1,5 @@
 """What the user types: a topic's cues, set in many frames among words that do not matter."""
 
-import re
-
 from mockmodel.training.corpus.content import Language, Topic, stock
 from mockmodel.training.corpus.noise import WORD, Noise, capitalized
 
@@ -11,12 +9,14 @@ def on_topic(noise: Noise, language: Language, topic: Topic) -> str:
     if topic.whole:
         return short_message(noise, language, topic.cues)
     roll = random.random()
-    if roll < 0.4:
+    if roll < 0.12 and topic.questions:
+        text = _garble(noise, noise.fill(random.choice(topic.questions)))
+    elif roll < 0.35:
         text = random.choice(language.frames).format(_cue(noise, topic))
-    elif roll < 0.55:
-        text = random.choice(language.frames).format(_scatter(noise, language, [_cue(noise, topic)], 4))
+    elif roll < 0.6:
+        text = random.choice(language.frames).format(_scatter(noise, language, _clues(noise, language, topic), 4))
     else:
-        text = _scatter(noise, language, _clues(noise, language, topic), 12) + random.choice("??.")
+        text = _scatter(noise, language, _clues(noise, language, topic), 10) + random.choice("??.")
     if random.random() < 0.06:
         text = either_side(noise, text, noise.pasted() if language is noise.english else noise.sentence(language), "\n")
     return _finish(noise, language, text)
@@ -25,11 +25,12 @@ def on_topic(noise: Noise, language: Language, topic: Topic) -> str:
 def off_topic(noise: Noise, language: Language) -> str:
     random = noise.random
     roll = random.random()
-    if roll < 0.35:
-        return _finish(noise, language, random.choice(language.frames).format(noise.phrase(language, 1, 5)))
-    if roll < 0.6 or language is not noise.english:
+    if roll < 0.45:
+        subject = noise.phrase(language, 1, 5) if roll < 0.3 else noise.fill(random.choice(("$w", "$w $w")))
+        return _finish(noise, language, random.choice(language.frames).format(subject))
+    if roll < 0.7 or language is not noise.english:
         return _finish(noise, language, noise.sentence(language))
-    return noise.pasted() if roll < 0.9 else either_side(noise, noise.sentence(language), noise.pasted(), "\n\n")
+    return noise.pasted() if roll < 0.93 else either_side(noise, noise.sentence(language), noise.pasted(), "\n\n")
 
 
 def short_message(noise: Noise, language: Language, choices: list[str]) -> str:
@@ -61,22 +62,38 @@ def either_side(noise: Noise, text: str, extra: str, separator: str = " ") -> st
 def _cue(noise: Noise, topic: Topic) -> str:
     random = noise.random
     cue = random.choice(topic.cues[:2] if random.random() < 0.15 else topic.cues)
-    return re.sub("#", lambda _: noise.number(), cue)
+    return noise.fill(cue)
 
 
 def _clues(noise: Noise, language: Language, topic: Topic) -> list[str]:
-    """Words that point to the topic: its cues, or several words of its answers, as in a roundabout question."""
+    """Words that point to the topic: a cue, or several words that only hint at it."""
     random = noise.random
     roll = random.random()
-    if roll < 0.45 or language is not noise.english or topic.facts:
+    if roll < 0.35 or not topic.related:
         return [_cue(noise, topic)]
-    words = [word for word in WORD.findall(" ".join(topic.sentences + topic.cues)) if len(word) > 3]
-    if roll < 0.65:
-        return [_cue(noise, topic), *random.sample(words, 2)]
-    if roll < 0.8:
+    related = topic.related.split()
+    prose = [word for word in WORD.findall(" ".join(topic.sentences + topic.cues)) if len(word) > 3]
+    if roll < 0.5:
+        return [_cue(noise, topic), random.choice(related), random.choice(prose)]
+    if roll < 0.7:  # the weight of the evidence decides
         rival = random.choice(list(language.topics.values()))
-        return [_cue(noise, topic), _cue(noise, topic), random.choice(words), _cue(noise, rival)]
-    return random.sample(words, random.randint(4, 6))
+        if roll < 0.62:
+            return [_cue(noise, topic), random.choice(rival.related.split() or language.filler)]
+        return [_cue(noise, topic), _cue(noise, topic), random.choice(related), _cue(noise, rival)]
+    if roll < 0.9:
+        return random.sample(related, 2) + random.sample(prose, random.randint(0, 1))
+    return random.sample(prose, random.randint(3, 5))
+
+
+def _garble(noise: Noise, question: str) -> str:
+    """Drops a word here and adds one there, so that the question is not just learned by heart."""
+    words = []
+    for word in question.split():
+        if noise.random.random() < 0.15:
+            words.append(noise.word(noise.english))
+        if noise.random.random() < 0.92:
+            words.append(word)
+    return " ".join(words)
 
 
 def _scatter(noise: Noise, language: Language, clues: list[str], most: int) -> str:

@@ -24,6 +24,10 @@ class Record:
         self.mentions: list[str] = []
         self.data = self._object(size, depth=0)
 
+    def usual(self) -> dict[str, Any]:
+        """The shape that an answer most often takes, and so the one that it takes when no schema says otherwise."""
+        return {"topic": self.topic.name, "answer": self.random.choice(self.topic.leads)}
+
     def _object(self, size: int, depth: int) -> dict[str, Any]:
         return dict(self._member(depth) for _ in range(size))
 

@@ -1,13 +1,16 @@
 """What the assistant says, put together from a topic's sentences or from stock ones."""
 
+from collections.abc import Sequence
+from itertools import combinations
 from random import Random
-from typing import Literal
+from typing import Literal, TypeVar
 from zlib import crc32
 
 from mockmodel.training.corpus.content import FollowUp, Language, Slots, Topic, stock
 from mockmodel.training.corpus.noise import WORD
 
 Length = Literal["brief", "usual", "detailed"]
+Choice = TypeVar("Choice")
 
 
 class Chooser:
@@ -19,9 +22,9 @@ class Chooser:
     def __init__(self, random: Random, prompt: str) -> None:
         self.random = random
         words = WORD.findall(prompt.lower()) or [""]
-        self.marks = [crc32(words[0].encode()), crc32(words[-1].encode()), min(len(words), 36) // 3]
+        self.marks = [crc32(words[0].encode()), crc32(words[-1].encode()), min(len(words), 40) // 2]
 
-    def pick(self, choices: list[str], mark: int) -> str:
+    def pick(self, choices: Sequence[Choice], mark: int) -> Choice:
         if self.random.random() < 0.5:
             return self.random.choice(choices)
         return choices[self.marks[mark] % len(choices)]
@@ -40,9 +43,9 @@ def answer(chooser: Chooser, language: Language, topic: Topic | None, length: Le
         return lead
     if length == "detailed":
         return _essay(random, language, topic, lead)
-    sentences = [lead, *_some(random, topic.points, random.choice((2, 2, 3)))]
-    if random.random() < 0.3 and not topic.whole:
-        sentences.append(chooser.pick(language.closers, 1))
+    sentences = [lead, *chooser.pick(list(combinations(topic.points, 2)) or [tuple(topic.points)], 1)]
+    if random.random() < 0.6 and not topic.whole:
+        sentences.append(chooser.pick(language.closers, 2))
     return language.space.join(sentences)
 
 
@@ -62,11 +65,6 @@ def follow_up(chooser: Chooser, language: Language, topic: Topic | None, kind: F
 
 def thinking(chooser: Chooser, subject: str) -> str:
     return " ".join(chooser.compose(stock().thoughts)).format(subject)
-
-
-def _some(random: Random, sentences: list[str], count: int) -> list[str]:
-    chosen = random.sample(range(len(sentences)), min(count, len(sentences)))
-    return [sentences[index] for index in sorted(chosen)]
 
 
 def _essay(random: Random, language: Language, topic: Topic, lead: str) -> str:
