@@ -17,7 +17,7 @@ _STATUS_OF_LABEL = {
     label: status
     for status, labels in {
         400: "invalid_request_error invalid_request invalid_argument invalid_prompt not_found_error not_found",
-        401: "authentication_error invalid_api_key unauthenticated permission_error permission_denied",
+        401: "authentication authentication_error invalid_api_key unauthenticated permission_error permission_denied",
         429: "rate_limit_error rate_limit_exceeded rate_limited resource_exhausted too_many_requests",
         503: "overloaded_error unavailable service_unavailable service_unavailable_error server_is_overloaded",
     }.items()

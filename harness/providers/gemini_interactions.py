@@ -18,6 +18,7 @@ _PARAMS = {
     "tool_choice": "tool_choice",
 }
 _FINISH: dict[str, FinishReason] = {"completed": "stop", "requires_action": "tool_calls", "incomplete": "length"}
+_MODEL_MISTAKES = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS", "LANGUAGE")
 
 
 def path(endpoint: Endpoint, turn: Turn) -> str:
@@ -101,7 +102,7 @@ def read(response: Json) -> Answer:
     inputs = [index for index, step in enumerate(body.steps, 1) if step.type in ("user_input", "function_result")]
     first = max(inputs, default=0)
     steps, usage, error = body.steps[first:], body.usage or _Usage(), (body.errors or [_Error()])[0]
-    filtered = str(error.code).rpartition("/")[2].upper() in gemini.FILTERS
+    stopped = _stopped_by(error.code)
     reason = None if body.status in ("in_progress", "queued", "failed") else _FINISH.get(body.status, "other")
     return Answer(
         text="".join([part.text for step in steps if step.type == "model_output" for part in step.content or ()]),
@@ -111,16 +112,22 @@ def read(response: Json) -> Answer:
             for step in steps
             if step.type == "function_call"
         ),
-        finish_reason="content_filter" if filtered else reason,
-        raw_finish_reason=f"errors[0].code: {error.code}" if filtered else f"status: {body.status}",
+        finish_reason=stopped or reason,
+        raw_finish_reason=f"errors[0].code: {error.code}" if stopped else f"status: {body.status}",
         usage=Usage(
             total(usage.total_input_tokens, usage.total_tool_use_tokens),
             total(usage.total_output_tokens, usage.total_thought_tokens),
             usage.total_tokens,
         ),
         native=tuple(response.get("steps", ())[first:]),
-        error=structs.asdict(error) if body.status == "failed" and not filtered else None,
+        error=structs.asdict(error) if body.status == "failed" and not stopped else None,
     )
+
+
+def _stopped_by(code: object) -> FinishReason | None:
+    """What generateContent gives as a finish reason comes here as an error's code."""
+    name = str(code).rpartition("/")[2].upper()
+    return "content_filter" if name in gemini.FILTERS else "other" if name in _MODEL_MISTAKES else None
 
 
 class EventMerger(Merger):
@@ -141,7 +148,14 @@ class EventMerger(Merger):
             self.completed = kind == "interaction.completed"
         elif kind == "interaction.status_update":
             self._body["status"] = event["status"]
+        elif kind == "error" and not self.error(event):
+            self._body |= {"status": "failed", "errors": [event["error"]]}
+            self.completed = True
         return kind, False
+
+    def error(self, event: Json) -> Any:
+        error = super().error(event)
+        return None if isinstance(error, dict) and _stopped_by(error.get("code")) else error
 
     def _add_delta(self, step: Json, delta: Json) -> bool:
         match delta["type"]:

@@ -117,6 +117,7 @@ class _Usage(Struct):
 
 class _Completion(Struct):
     choices: list[_Choice]
+    model: str | None = None
     usage: _Usage | None = None
 
 
@@ -131,8 +132,9 @@ def read(response: Json) -> Answer:
     thoughts = "".join([thought.text for part in parts for thought in part.thinking])
     calls = message.tool_calls or [_Call(function=message.function_call)]
     tool_calls = tuple(tool_call(c.function.name, c.function.arguments, c.id) for c in calls if c.function)
-    # An audio stream has no finish reason: its last delta is the one that says when the audio expires.
-    reason = choice.finish_reason or ("stop" if message.audio and "expires_at" in message.audio else None)
+    # An audio model streams no finish reason. It ends with the usage, or with the time at which the audio expires.
+    audio_ended = "audio" in (completion.model or "") and (completion.usage or "expires_at" in (message.audio or ()))
+    reason = choice.finish_reason or ("stop" if audio_ended else None)
     return Answer(
         text=text,
         reasoning=message.reasoning or message.reasoning_content or thoughts,

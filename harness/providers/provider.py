@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from harness.providers.base import Endpoint, FinishReason, Json, ToolCall, Turn, Usage
+from harness.providers.errors import reported_error
 from mockmodel.network import LIVE_URLS
 
 MAX_NESTING = 200
@@ -44,6 +45,9 @@ class Merger(ABC):
 
     @abstractmethod
     def merged(self) -> Json: ...
+
+    def error(self, event: Json) -> Any:
+        return reported_error(event)
 
     def done(self) -> None:  # noqa: B027
         """Called for `data: [DONE]`, which means nothing in most dialects."""

@@ -72,7 +72,7 @@ class Reading:
                 event = parse_json(data)
                 name, output = self._merger.add(event)
                 name = name if isinstance(name, str) else "untyped"
-                if error := reported_error(event):
+                if error := self._merger.error(event):
                     name = "error"
                     self._report_found(error)
         except MISSHAPEN as problem:
