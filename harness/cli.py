@@ -1,5 +1,7 @@
 """The `harness` command."""
 
+import io
+import sys
 from collections.abc import Sequence
 
 from mockmodel.commandline import dispatch
@@ -15,4 +17,6 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console that is not UTF-8 must not lose a run
     return dispatch("harness", COMMANDS, argv)

@@ -19,6 +19,7 @@ from harness.sending import Sender
 from harness.settings import Settings
 
 MAX_TOOL_ROUNDS = 10
+_SHORT_SECONDS = 2
 
 
 def user_message(step: Step, saved: Mapping[str, Any]) -> User:
@@ -96,12 +97,16 @@ class Conversation:
     def _rounds(self, step: Step, checks: list[Check], turn: TurnResult) -> list[Reply]:
         """The replies of one turn: calls to tools that have a canned result are answered, and it goes on."""
         results = self._case.scenario.tool_results
+        timeout = step.options.timeout or self._settings.timeout
+        deadline = step.options.deadline or self._settings.deadline
+        if self._case.target.source == "mock" and min(timeout, deadline) < _SHORT_SECONDS:
+            self._sender.rehearse(self._endpoint, build_turn(self._case, step, self._messages))
         send = partial(
             self._sender.send,
             self._case.target,
             self._endpoint,
-            timeout=step.options.timeout or self._settings.timeout,
-            ends_at=perf_counter() + (step.options.deadline or self._settings.deadline),
+            timeout=timeout,
+            ends_at=perf_counter() + deadline,
             is_expected=partial(expects_error, checks),
             attempts=turn.replies,
         )

@@ -1,11 +1,14 @@
 """Sends requests within the run's limits: the spending cap, bounded retries and the turn's deadline."""
 
+import re
 import threading
 from collections.abc import Callable
 from time import perf_counter
 
+from msgspec.structs import replace
+
 from harness.control import Stopped
-from harness.providers import Client, Endpoint, Reply, Turn
+from harness.providers import Client, Endpoint, Error, Reply, Turn
 from harness.settings import Settings
 from harness.targets import Target
 
@@ -13,6 +16,7 @@ LIVE_RETRIES = 2
 MAX_RETRY_WAIT = 60.0
 _FIRST_BACKOFF = 0.5
 _BYTES_A_TOKEN = 4
+_RECORDER_GAVE_UP = re.compile(r"The upstream \S+ did not answer")
 
 
 class Sender:
@@ -52,9 +56,21 @@ class Sender:
             if wait > MAX_RETRY_WAIT or perf_counter() + wait >= ends_at:
                 break
             self._closed.wait(0 if target.source == "recording" else wait)
-        if reply.error and reply.error.unreachable:
+        if reply.error and self._is_unreachable(reply.error):
             raise Stopped(reply.error.message)
         return reply
+
+    def _is_unreachable(self, error: Error) -> bool:
+        return error.unreachable or bool(self._settings.record and _RECORDER_GAVE_UP.match(error.message))
+
+    def rehearse(self, endpoint: Endpoint, turn: Turn) -> None:
+        """Has the embedded mock work out its reply beforehand, so that a short time limit is not spent on that.
+
+        It remembers replies across scopes, and another scope has none of this conversation's faults or counters.
+        """
+        self._client.send(
+            replace(endpoint, base_url=endpoint.base_url.replace("/scope/", "/scope/rehearsal-", 1)), turn
+        )
 
     def close(self) -> None:
         self._closed.set()

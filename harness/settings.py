@@ -75,4 +75,6 @@ class Settings:
 def parse_variables(pairs: list[str]) -> dict[str, str]:
     if any("=" not in pair for pair in pairs):
         raise UserError("--var takes NAME=VALUE")
+    if any("\ud800" <= character <= "\udfff" for pair in pairs for character in pair):
+        raise UserError("--var holds bytes that are not text in this terminal's encoding")
     return dict(pair.split("=", 1) for pair in pairs)

@@ -91,7 +91,7 @@ def load_document(path: Path) -> Document:
 def load_documents(path: Path) -> list[Document]:
     """Every document in a file that is not empty. The caller reports `duplicates` along with its own findings."""
     source = read_text(path)
-    text = _json_as_yaml(path, source) if path.suffix.lower() == ".json" else source
+    text = _json_as_yaml(path, source) if path.suffix.lower() == ".json" and source.strip() else source
     try:
         return [
             document for document in _Builder(Document(path, source), text).documents() if document.data is not None
@@ -125,10 +125,15 @@ def _syntax_message(path: Path, text: str, error: yaml.MarkedYAMLError) -> str:
     if error.context_mark and error.context in ("while scanning a quoted scalar", "while scanning a simple key"):
         mark = error.context_mark  # where the unfinished value began, not where the parser gave up
     line = mark.line if mark else 0
-    source = "".join(text.splitlines()[line : line + 1])
+    lines = text.splitlines()
+    source = "".join(lines[line : line + 1])
     hint = ""
     if "\t" in source[: len(source) - len(source.lstrip())]:
         hint = "; indent with spaces, not tabs"
+    elif source.startswith("```"):
+        hint = "; remove the Markdown fence"
+    elif "\xa0" in "".join(lines[max(line - 1, 0) : line + 1]):
+        hint = "; this line or the one above has a no-break space where a plain one may be needed"
     elif re.search(r": +[^\"'{\[\s].*:( |$)|: +[@`%*]|[:-] +\{\{|\{.*\w\[", source):
         hint = "; if this value is text, put it in quotes"
     return f"{path}:{line + 1}: not valid YAML: {error.problem}{hint}"

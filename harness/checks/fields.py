@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple, get_args
 
 from harness.providers.base import ErrorKind, FinishReason
+from harness.providers.provider import MAX_NESTING
 from mockmodel.errors import UserError
 from mockmodel.suggestions import unknown
 
@@ -121,8 +122,10 @@ class FieldPath:
 def _compile(text: str) -> Any:
     import jsonpath
 
+    environment = jsonpath.JSONPathEnvironment()
+    environment.max_recursion_depth = 2 * MAX_NESTING  # `..` must be able to search any reply
     try:
-        return jsonpath.compile(f"$.{text}")
+        return environment.compile(f"$.{text}")
     except (jsonpath.JSONPathError, RecursionError, ValueError, OverflowError, re.error) as error:
         raise UserError(f"{text!r} is not a valid path: {error.args[0]}") from None
 

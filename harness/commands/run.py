@@ -1,5 +1,4 @@
 import argparse
-import io
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -32,8 +31,6 @@ def run(arguments: argparse.Namespace) -> int:
     settings = settings_from(arguments)
     reports: dict[str, Path] = {name: path for name in _REPORTS if (path := getattr(arguments, name))}
     _check_reports(reports, settings.dry_run)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a console that is not UTF-8 must not lose the run
     with Servers(settings) as servers:
         servers.warm_up()
         # Imported only now, while the mock starts.

@@ -1,11 +1,11 @@
 """The whole run as JSON, for programs."""
 
-import json
 from typing import Any, get_args
 
 import msgspec
 
 from harness.providers import Reply
+from harness.reports.text import printable
 from harness.results import Outcome, Result, Run, TurnResult
 
 _VERSION = 1
@@ -18,19 +18,17 @@ def render(run: Run) -> str:
         "seconds": run.seconds,
         "summary": {outcome: run.counts[outcome] for outcome in get_args(Outcome)} | {"not_run": run.not_run},
         "spending": run.spending,
-        "other_files": [path.as_posix() for path in run.other_files],
+        "other_files": [printable(path.as_posix()) for path in run.other_files],
         "results": [_result(result) for result in run.results],
     }
-    # The standard encoder can write a lone surrogate, as an escape. Only without `indent` is it fast.
-    text = json.dumps(report, default=msgspec.to_builtins)
-    return f"{text}\n"
+    return f"{msgspec.json.format(msgspec.json.encode(report)).decode()}\n"
 
 
 def _result(result: Result) -> dict[str, Any]:
     scenario, target = result.case.scenario, result.case.target
     return {
-        "name": scenario.name,
-        "file": scenario.path.as_posix(),
+        "name": printable(scenario.name),
+        "file": printable(scenario.path.as_posix()),
         "line": scenario.line,
         "case": scenario.case_number,
         "tags": scenario.tags,

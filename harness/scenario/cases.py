@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from harness.reports.text import counted
 from harness.scenario.attachments import DOCUMENT_SUFFIXES, attached, document_node
 from harness.scenario.nodes import Node
 from harness.scenario.templates import PLACEHOLDER, variable_key
@@ -69,7 +70,7 @@ def _table_rows(table: Node, used: set[str]) -> Iterator[Row]:
             elif header and any(cells) and list(map(variable_key, cells)) != header:
                 named = max((column + 1 for column, name in enumerate(header) if name), default=0)
                 if len(cells) < named or any(cells[len(header) :]):
-                    counts = f"this row has {len(cells)} cells, but the header has {len(header)}"
+                    counts = f"this row has {counted(len(cells), 'cell')}, but the header has {len(header)}"
                     table.report(f"{counts}; a cell that holds {delimiter!r} needs double quotes around it")
                 else:
                     yield {name: table.cell(cell) for name, cell in zip(header, cells, strict=False) if name}

@@ -6,6 +6,7 @@ from typing import Any, assert_never
 
 from harness.checks.fields import FIELDS, FieldPath, field_path
 from harness.checks.operators import BOUNDS, OPERATORS, TYPES
+from harness.providers import PROVIDERS
 from harness.scenario import keys
 from harness.scenario.attachments import read_schema
 from harness.scenario.model import Check
@@ -23,6 +24,7 @@ _UNFIT = {
     "object": ("number", "text", "pattern"),
     "any": (),
 }
+_RAW_TEXT = {f"response.{path}" for provider in PROVIDERS.values() for path in provider.paths["text"]}
 
 
 def read_checks(fields: dict[str, Node]) -> tuple[Check, ...]:
@@ -130,7 +132,8 @@ def _comparand(path: FieldPath, node: Node) -> tuple[Any, Any]:
     else:
         # Where the type is not known, 5 must not pass for "5". A CSV cell cannot tell the two apart.
         value = node.value()
-        return value, node.spelling if node.untyped else value
+        is_text = path.general in _RAW_TEXT and value is not None and not isinstance(value, str | Saved | Template)
+        return value, node.spelling if node.untyped or is_text else value
     return value, value
 
 

@@ -51,7 +51,7 @@ def _scenario(root: Node, source: list[str], case_number: int | None) -> Scenari
     fields = root.fields(keys.SCENARIO, "turns")
 
     def text(key: str) -> str | None:
-        return fields[key].text() if key in fields else None
+        return fields[key].text() if key in fields and fields[key].data is not None else None
 
     def items(key: str) -> list[Node]:
         return fields[key].items() if key in fields else []
@@ -95,7 +95,7 @@ def _words(nodes: list[Node]) -> Iterator[str]:
 
 
 def _reason(node: Node | None) -> str | None:
-    if node is None or node.flag() is False:
+    if node is None or node.data is None or node.flag() is False:
         return None
     return f"marked `{node.name}`" if node.flag() else node.text() or None
 

@@ -15,6 +15,8 @@ from mockmodel.errors import UserError
 def read_fault(node: Node) -> Located | None:
     from mockmodel.faults import parse_faults
 
+    if node.from_variable and not node.data:  # a case without one
+        return None
     if not isinstance(node.data, str):
         node.wrong("a fault such as timeout:after=3 (join several with +)")
         return None

@@ -4,7 +4,7 @@ stream: true
 turns:
   - user: Tell me about retries.
     fault: timeout:after=3
-    timeout: 1  # seconds of silence; `deadline` bounds the whole turn
+    timeout: 0.5  # seconds of silence; `deadline` bounds the whole turn
     expect: {error.kind: timeout, text: {not_empty: true}}
 ---
 name: "a stream broken by {{ fault }}"

@@ -46,6 +46,7 @@ REFUSED = {
     ":2: not valid YAML.*put it in quotes": "a: 1\nb: Say this: hello",
     ":2: not valid YAML.*not tabs": "a:\n\tb: 1",
     ":1: not valid YAML": 'a: "open\nb: 2\n',
+    "no-break space": "a:\xa01\nb: 2",
     ":1: a key must be text": "a: {{ name }}",
     ":1: the tag": "a: !!python/object/apply:os.getcwd []",
     ":1: no anchor &a": "a: &a [*a]",
