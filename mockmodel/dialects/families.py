@@ -68,8 +68,7 @@ FAMILIES = (
     Family(r"claude-sonnet-4-6", 1_000_000, 128_000, _CLAUDE_4_6, cache_minimum=1_024),
     Family(r"claude-opus-4-6", 1_000_000, 128_000, _CLAUDE_4_6, cache_minimum=4_096),
     Family(r"claude-opus-4-7", 1_000_000, 128_000, _CLAUDE_4_7, cache_minimum=2_048),
-    Family(r"claude-opus-4-8", 1_000_000, 128_000, _CLAUDE_4_7 | {"forced_tool_while_thinking"}, cache_minimum=1_024),
-    Family(r"claude-sonnet-5", 1_000_000, 128_000, _CLAUDE_4_7, cache_minimum=1_024),
+    Family(r"claude-(opus-4-8|sonnet-5)", 1_000_000, 128_000, _CLAUDE_4_7, cache_minimum=1_024),
     Family(r"claude-(opus-5|haiku-5-5|(fable|mythos)-5)", 1_000_000, 128_000, _CLAUDE_4_7, cache_minimum=512),
     Family(r"claude-((opus|sonnet)-5-[56]|(fable|mythos)-5-[12])", 1_000_000, 128_000, _CLAUDE_5_5, cache_minimum=512),
     # Gemini

@@ -61,6 +61,7 @@ class ContentReader:
         self._checks = incoming.checks
         self._traits = traits
         self._tool_names: dict[str, str] = {}
+        self._has_thinking = False
 
     def read(self, prompt: shapes.Prompt) -> list[Piece]:
         pieces = self._pieces("system", prompt.system, ("system",)) if prompt.system else []
@@ -74,6 +75,8 @@ class ContentReader:
             elif self._checks and role != "system" and (role == "user" or index < len(prompt.messages) - 1):
                 complaint = "all messages must have non-empty content except for the optional final assistant message"
                 raise refusal(complaint, ("messages", index))
+        if self._has_thinking:
+            _forget_earlier_thinking(pieces)
         return pieces
 
     def _pieces(self, role: Role, content: str | list[Object], at: Path) -> list[Piece]:
@@ -99,6 +102,7 @@ class ContentReader:
         if kind in _SOURCES:
             return Message(role, media_tokens=self._media(role, fit(block, shapes.MediaBlock, at, self._checks), at))
         if kind == "thinking":
+            self._has_thinking = True
             return Message(role, reasoning=fit(block, shapes.ThinkingBlock, at, self._checks).thinking)
         if kind == "tool_use":
             call = fit(block, shapes.ToolUseBlock, at, self._checks)
@@ -151,6 +155,14 @@ class ContentReader:
 
     def _count(self, value: object) -> int:
         return self._incoming.model.tokenizer.count(value if isinstance(value, str) else compact(value).decode())
+
+
+def _forget_earlier_thinking(pieces: list[Piece]) -> None:
+    """Thinking from before the user last spoke is not part of the prompt."""
+    last = max((index for index, piece in enumerate(pieces) if piece.says.role == "user"), default=0)
+    for piece in pieces[:last]:
+        if piece.says.reasoning:
+            piece.says = Message(piece.role)
 
 
 def messages_of(pieces: list[Piece]) -> tuple[Message, ...]:

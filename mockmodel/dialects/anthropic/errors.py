@@ -38,10 +38,11 @@ def dotted(path: Path) -> str:
     return ".".join(map(str, path))
 
 
-def error_object(error: ApiError) -> dict[str, str]:
+def error_object(error: ApiError) -> dict[str, object]:
     _, name, usual = _KINDS[error.kind]
     size, window = error.tokens or (200_016, 200_000)
-    return {"type": name, "message": error.worded(usual.format(size=size, window=window, resource=error.resource))}
+    message = error.worded(usual.format(size=size, window=window, resource=error.resource))
+    return {"type": name, "message": message, **({"details": {"error_code": error.code}} if error.code else {})}
 
 
 def error_response(incoming: Incoming, error: ApiError) -> Response:

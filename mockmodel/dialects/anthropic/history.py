@@ -48,7 +48,7 @@ def _check_signatures(turns: list[list[Piece]]) -> None:
             if piece.block["type"] != "thinking":
                 continue
             signature = piece.block["signature"]
-            words = piece.says.reasoning if turn is answers[-1] else None  # only the latest thinking is read again
+            words = piece.block["thinking"] if turn is answers[-1] else None  # only the latest thinking is read again
             if not signature or tampered(signature, words):
                 raise refusal("Invalid `signature` in `thinking` block", piece.at)
 

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from mockmodel.chat import ChatRequest, Conversation, Sampling
-from mockmodel.dialects.anthropic import shapes
+from mockmodel.dialects.anthropic import shapes, threads
 from mockmodel.dialects.anthropic.caching import CachePlan, prefix_keys, read_marks
 from mockmodel.dialects.anthropic.content import ContentReader, Piece, messages_of
 from mockmodel.dialects.anthropic.errors import refusal
@@ -17,9 +17,9 @@ from mockmodel.dialects.families import Family, family
 from mockmodel.dialects.frames import compact
 
 # Calibrated against recorded usage. With tools or a schema, Anthropic adds instructions of its own.
-_FRAMING_TOKENS = 3
+_FRAMING_TOKENS = 4
 _TOOL_FRAMING_TOKENS = 480
-_OUTPUT_FRAMING_TOKENS = 130
+_OUTPUT_FRAMING_TOKENS = 150
 _THINKING_FRAMING_TOKENS = 29
 
 _ADAPTIVE_BUDGET = 1024
@@ -30,7 +30,8 @@ _DEFAULT_SAMPLING = Sampling()
 
 class MessagesRequest(ChatRequest, kw_only=True):
     shows_thinking: bool
-    cache: CachePlan | None
+    cache: CachePlan | None = None
+    thread: shapes.Body | None = None  # the whole conversation, if it is to be kept
 
 
 def read(incoming: Incoming) -> MessagesRequest:
@@ -38,9 +39,10 @@ def read(incoming: Incoming) -> MessagesRequest:
     traits = family(body.model)
     if incoming.checks:
         check_settings(incoming, body, traits)
-    if body.thread and body.thread.get("type") == "continue":
-        raise refusal("mockmodel does not imitate threads: send the whole conversation", ("thread",))
+    if body.thread is not None:
+        threads.resume(incoming, body)
     request = _read_prompt(incoming, body, traits, _sampling(body))
+    request.thread = None if body.thread is None else body
     request.stream = bool(body.stream)
     request.max_tokens = max(body.max_tokens, 0)
     request.stop = tuple(filter(None, body.stop_sequences)) if body.stop_sequences else ()
@@ -101,7 +103,6 @@ def _read_prompt(incoming: Incoming, prompt: shapes.Prompt, traits: Family, samp
         + (_OUTPUT_FRAMING_TOKENS if output else 0)
         + (_THINKING_FRAMING_TOKENS if thinking.type == "enabled" else 0),
         shows_thinking=thinking.display != "omitted",
-        cache=None,
     )
     if marks := read_marks(prompt, pieces, checks):
 

@@ -4,6 +4,7 @@ from itertools import chain, cycle, repeat
 from typing import Any
 
 from mockmodel.chat import Ending, Part, Reply
+from mockmodel.dialects.anthropic import threads
 from mockmodel.dialects.anthropic.caching import CacheCounts
 from mockmodel.dialects.anthropic.errors import error_object
 from mockmodel.dialects.anthropic.request import MessagesRequest
@@ -27,6 +28,9 @@ _REFUSAL_DETAILS = {"type": "refusal", "category": None, "explanation": None}
 _NOT_STOPPED = {"stop_reason": None, "stop_sequence": None, "stop_details": None}
 _NOTHING_CACHED = CacheCounts()
 
+# How each kind of block starts in a stream.
+_NO_TEXT = {"text": ""}
+_EMPTIED: dict[str, dict[str, Any]] = {"reasoning": {"thinking": "", "signature": ""}, "tool_call": {"input": {}}}
 _DELTA_HEAD = b'event: content_block_delta\ndata: {"type":"content_block_delta","index":%d,"delta":{"type":%b:'
 _TEXT_DELTA = b'"text_delta","text"'
 _DELTA_TYPES = {"reasoning": b'"thinking_delta","thinking"', "tool_call": b'"input_json_delta","partial_json"'}
@@ -46,20 +50,23 @@ _ASIDES: dict[AsideKind, bytes] = {
 class MessageWriter(Writer):
     def __init__(self, incoming: Incoming, request: MessagesRequest, reply: Reply) -> None:
         self._stamp = incoming.stamp
+        self._store = incoming.store
         self._request = request
         self._reply = reply
+        self._id = "msg_01" + incoming.stamp.id(22, BASE58)
+        self._content = [self._block(part) for part in reply.choices[0].parts if _has_block(part)]
         self._cached = _NOTHING_CACHED
         if request.cache:
             self._cached = request.cache.settle(incoming.store, reply.usage.prompt_tokens)
         if request.stream:
             self.content_type = b"text/event-stream; charset=utf-8"
             self._tails = cycle(_DELTA_TAILS)
-            self._blocks = 0
+            self._index = -1  # of the latest block
             self._head = b""  # of the open block's deltas
 
     def whole(self) -> bytes:
-        content = [self._whole_block(part) for part in self._reply.choices[0].parts if _has_block(part)]
-        return compact(self._message(content, self._stopped(), self._reply.usage.completion_tokens))
+        self._keep_thread()
+        return compact(self._message(self._content, self._stopped(), self._reply.usage.completion_tokens))
 
     def start(self) -> bytes:
         message = self._message([], _NOT_STOPPED, min(self._reply.usage.completion_tokens, 1))
@@ -67,25 +74,33 @@ class MessageWriter(Writer):
         return self._frame({"type": "message_start", "message": message})
 
     def part_start(self, event: PartStart) -> bytes:
-        return self._open(event.part) if _has_block(event.part) else b""
+        part = event.part
+        if not _has_block(part):
+            return b""
+        self._index += 1
+        self._head = _DELTA_HEAD % (self._index, _DELTA_TYPES.get(part.kind, _TEXT_DELTA))
+        block = self._content[self._index] | _EMPTIED.get(part.kind, _NO_TEXT)
+        frames = self._frame({"type": "content_block_start", "index": self._index, "content_block": block})
+        if self._index == 0:
+            frames += _PING
+        return frames + self._deltas(self._head, [b'""']) if part.kind == "tool_call" else frames
 
     def delta(self, event: Delta) -> bytes:
         part = event.part
-        if part.kind == "reasoning" and not self._request.shows_thinking:
+        if not self._head or (part.kind == "reasoning" and not self._request.shows_thinking):
             return b""
         if part.kind == "tool_call" and len(part.pieces) <= 2 and part.text == "{}":
             return b""  # a call without arguments has only the empty fragment
-        strings = quoted(event.pieces)
-        return (self._open(part) if strings and not self._head else b"") + self._deltas(self._head, strings)
+        return self._deltas(self._head, quoted(event.pieces))
 
     def part_end(self, event: PartEnd) -> bytes:
         if not self._head:
             return b""
-        index, self._head = self._blocks - 1, b""
+        index, self._head = self._index, b""
         frames = b""
         if event.part.kind == "reasoning":
             head = _DELTA_HEAD % (index, b'"signature_delta","signature"')
-            frames = self._deltas(head, [compact(self._thinking(event.part)["signature"])])
+            frames = self._deltas(head, [compact(self._content[index]["signature"])])
         return frames + self._frame({"type": "content_block_stop", "index": index})
 
     def choice_end(self, event: ChoiceEnd) -> bytes:
@@ -94,6 +109,7 @@ class MessageWriter(Writer):
         return self._frame({"type": "message_delta", "delta": self._stopped(), "usage": usage})
 
     def end(self) -> bytes:
+        self._keep_thread()
         return self._frame({"type": "message_stop"})
 
     def failure(self, error: ApiError) -> bytes:
@@ -104,19 +120,9 @@ class MessageWriter(Writer):
             return self._head + b'""}}\n\n' if self._head else _PING
         return _ASIDES[kind]
 
-    def _open(self, part: Part) -> bytes:
-        index = self._blocks
-        self._blocks += 1
-        self._head = _DELTA_HEAD % (index, _DELTA_TYPES.get(part.kind, _TEXT_DELTA))
-        block: dict[str, Any] = {"type": "text", "text": ""}
-        if part.kind == "reasoning":
-            block = {"type": "thinking", "thinking": "", "signature": ""}
-        elif part.kind == "tool_call":
-            block = self._tool_use(part, {})
-        frames = self._frame({"type": "content_block_start", "index": index, "content_block": block})
-        if index == 0:
-            frames += _PING
-        return frames + self._deltas(self._head, [b'""']) if part.kind == "tool_call" else frames
+    def _keep_thread(self) -> None:
+        if self._request.thread:
+            threads.keep(self._store, self._request.thread, self._id, self._content)
 
     def _deltas(self, head: bytes, strings: list[bytes]) -> bytes:
         return b"".join(chain.from_iterable(zip(repeat(head), strings, self._tails)))
@@ -127,7 +133,7 @@ class MessageWriter(Writer):
     def _message(self, content: list[Any], stopped: dict[str, Any], output_tokens: int) -> dict[str, Any]:
         return {
             "model": self._request.model,
-            "id": "msg_01" + self._stamp.id(22, BASE58),
+            "id": self._id,
             "type": "message",
             "role": "assistant",
             "content": content,
@@ -160,20 +166,19 @@ class MessageWriter(Writer):
         usage["inference_geo"] = "global"
         return usage
 
-    def _whole_block(self, part: Part) -> dict[str, Any]:
+    def _block(self, part: Part) -> dict[str, Any]:
         if part.kind == "reasoning":
-            return self._thinking(part)
+            text = part.text if self._request.shows_thinking else ""
+            return {"type": "thinking", "thinking": text, "signature": sign(self._stamp, text)}
         if part.kind == "tool_call":
-            return self._tool_use(part, arguments_of(part) or {})
+            return {
+                "type": "tool_use",
+                "id": "toolu_01" + self._stamp.id(22, BASE58),
+                "name": part.name,
+                "input": arguments_of(part) or {},
+                "caller": {"type": "direct"},
+            }
         return {"type": "text", "text": part.text}
-
-    def _thinking(self, part: Part) -> dict[str, Any]:
-        text = part.text if self._request.shows_thinking else ""
-        return {"type": "thinking", "thinking": text, "signature": sign(self._stamp, text)}
-
-    def _tool_use(self, part: Part, arguments: dict[str, Any]) -> dict[str, Any]:
-        call_id = "toolu_01" + self._stamp.id(22, BASE58)
-        return {"type": "tool_use", "id": call_id, "name": part.name, "input": arguments, "caller": {"type": "direct"}}
 
 
 def _has_block(part: Part) -> bool:

@@ -60,7 +60,7 @@ def check_thinking(
         raise refusal("Extra inputs are not permitted", (*at, "budget_tokens"))
     if thinking.type not in ("enabled", "adaptive"):
         return
-    if forced and (thinking.type == "enabled" or "forced_tool_while_thinking" in traits.lacks):
+    if forced and thinking.type == "enabled":
         raise refusal("Thinking may not be enabled when tool_choice forces tool use.")
     if isinstance(prompt, shapes.Body):
         _check_room_to_think(incoming, prompt, thinking)

@@ -57,6 +57,11 @@ class Body(Prompt, kw_only=True):
     server_timeout_minutes: Any = None
 
 
+class Thread(Struct):
+    type: str
+    previous_message_id: str | None = None
+
+
 class Metadata(Struct):
     user_id: str | None = None
 

@@ -44,7 +44,9 @@ def attached_tokens(part: Object) -> int:
 
 
 def _messages(role: Role, parts: list[Object]) -> Iterator[Message]:
-    texts, thoughts, calls, media = [], [], [], 0
+    texts: list[str] = []
+    thoughts: list[str] = []
+    calls, media = [], 0
     for part in parts:
         if "text" in part:
             (thoughts if part.get("thought") else texts).append(part["text"])

@@ -38,7 +38,7 @@ async def _embed(incoming: Incoming, requests: dict[str, Object]) -> list[Object
         if not 1 <= size <= longest:
             raise refusal(f"* {at}.output_dimensionality: output_dimensionality must be in the range [1, {longest}].\n")
         by_size.setdefault(size, {})[at] = _text(request.get("content", {}).get("parts"), at, incoming.checks)
-    vectors = {}
+    vectors: dict[str, list[float]] = {}
     for size, texts in by_size.items():
         rows = await incoming.model.embed(list(texts.values()), size)
         vectors.update(zip(texts, rows.astype(float).round(9).tolist(), strict=True))

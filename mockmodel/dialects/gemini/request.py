@@ -84,14 +84,14 @@ def _translate(incoming: Incoming, body: Object) -> GenerateRequest:
     )
     cached_tokens = _CACHED_CONTENT_TOKENS if body.get("cached_content") else 0
     limit = config.get("max_output_tokens", 0)
-    has_media = any([message.media_tokens for message in conversation.messages])
+    has_media = any(message.media_tokens for message in conversation.messages)
     return GenerateRequest(
         conversation=conversation,
         model=model,
         max_tokens=limit if limit > 0 else None,
         stop=tuple(filter(None, config.get("stop_sequences", ()))),
         choices=max(config.get("candidate_count", 1), 1),
-        framing_tokens=framing_tokens(conversation) + cached_tokens,
+        framing_tokens=framing_tokens(incoming, conversation) + cached_tokens,
         context_window=traits.context_window,
         traits=traits,
         shows_thoughts=thinking.get("include_thoughts", False),
@@ -100,8 +100,11 @@ def _translate(incoming: Incoming, body: Object) -> GenerateRequest:
     )
 
 
-def framing_tokens(conversation: Conversation) -> int:
-    return _FRAMING_TOKENS if conversation.messages else 0
+def framing_tokens(incoming: Incoming, conversation: Conversation) -> int:
+    """Gemini does not count an output schema."""
+    schema = conversation.output and conversation.output.schema
+    uncounted = incoming.model.tokenizer.count(schema) if schema else 0
+    return (_FRAMING_TOKENS if conversation.messages else 0) - uncounted
 
 
 def _media_by_modality(contents: list[Object]) -> dict[str, int]:

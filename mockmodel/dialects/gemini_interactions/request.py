@@ -71,7 +71,7 @@ def read(incoming: Incoming) -> InteractionRequest:
         stream=bool(body.stream),
         max_tokens=max(config.max_output_tokens or 0, 0) or None,
         stop=tuple(filter(None, config.stop_sequences or ())),
-        framing_tokens=framing_tokens(conversation),
+        framing_tokens=framing_tokens(incoming, conversation),
         context_window=family(body.model.removeprefix("models/")).context_window,
         body=body,
         history=messages,

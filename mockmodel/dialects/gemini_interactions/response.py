@@ -58,6 +58,7 @@ class InteractionWriter(Writer):
         self._error = _BLOCKS.get(choice.ending)
         if choice.ending == "tool_calls" and any(map(_is_broken, self._steps)):
             self._error = _MALFORMED_CALL
+        self._started = False
         self._index = -1  # of the open step
         if request.stream:
             self.content_type = b"text/event-stream"
@@ -66,6 +67,7 @@ class InteractionWriter(Writer):
         return compact(self._finish())
 
     def start(self) -> bytes:
+        self._started = True
         opened = {"id": self._id, "status": "in_progress", "object": "interaction", "model": self._request.model}
         return _event("interaction.created", interaction=opened) + self._status_update()
 
@@ -100,7 +102,9 @@ class InteractionWriter(Writer):
         return _event("error", error=error_object(error))
 
     def aside(self, kind: AsideKind) -> bytes:
-        return self._status_update() if kind == "empty_chunk" else _ASIDES[kind]
+        if kind == "empty_chunk":
+            return self._status_update() if self._started else b""
+        return _ASIDES[kind]
 
     def _status_update(self) -> bytes:
         return _event("interaction.status_update", interaction_id=self._id, status="in_progress")
