@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 # A context is its last tokens packed 16 bits each; a guess is a token, then its chance out of 255 in the low byte.
 _FOUR_TOKENS = 2**64 - 1
 _TWO_TOKENS = 2**32 - 1
-_WORTH_TRYING = 0.15  # the chance that a whole draft is right
+_WORTH_TRYING = 0.4  # the chance that a whole draft is right
 _LONGEST_DRAFT = 24
 _MOST_CONTEXTS = 50_000
 

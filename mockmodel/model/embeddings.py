@@ -8,25 +8,25 @@ from hashlib import shake_128
 import numpy as np
 
 from mockmodel.model.exact import LENGTH, Floats, squared_lengths
-from mockmodel.model.scheduler import ROWS_PER_STEP
-from mockmodel.model.tokenizer import Tokenizer
+from mockmodel.model.tokenizer import BYTES, Tokenizer
 from mockmodel.model.transformer import Cache, Span, Transformer
 
+_BATCH = 8  # texts between turns of the event loop
 _OPENING_TOKENS = 48  # what the network reads of a text
 _MOST_CHARACTERS = 65_536  # what the words are taken from
-_MEANING_SHARE = 0.5
+_MEANING_SHARE = 0.8
+_COMMON_TOKENS = 2000  # the earlier a token is among these, the less it says about a text
 
 
 async def embed(transformer: Transformer, tokenizer: Tokenizer, texts: Sequence[str], dimensions: int) -> Floats:
     vectors = np.empty((len(texts), dimensions), np.float32)
     cache = Cache(transformer.shape)  # one will do: each span writes its rows just before it reads them
-    batch_size = ROWS_PER_STEP // 24
-    for first in range(0, len(texts), batch_size):
-        batch = [text[:_MOST_CHARACTERS] for text in texts[first : first + batch_size]]
+    for first in range(0, len(texts), _BATCH):
+        batch = [text[:_MOST_CHARACTERS] for text in texts[first : first + _BATCH]]
         meanings = transformer.read([_as_question(tokenizer, cache, text) for text in batch])
         words = _unit(np.stack([_words(transformer, tokenizer, text) for text in batch]))
         features = np.rint(np.hstack([words * LENGTH, meanings * _MEANING_SHARE]))
-        vectors[first : first + batch_size] = _unit(features @ _projection(features.shape[1], dimensions))
+        vectors[first : first + _BATCH] = _unit(features @ _projection(features.shape[1], dimensions))
         await asyncio.sleep(0)
     return vectors
 
@@ -38,11 +38,11 @@ def _as_question(tokenizer: Tokenizer, cache: Cache, text: str) -> Span:
 
 
 def _words(transformer: Transformer, tokenizer: Tokenizer, text: str) -> Floats:
-    """The sum of the tokens' embeddings. A later token of the vocabulary is a rarer one, and counts for more."""
+    """The sum of the tokens' embeddings, in which rare tokens count for more."""
     tokens, counts = np.unique(tokenizer.encode(" " + text.lower()), return_counts=True)
-    weights = np.rint(np.sqrt(np.sqrt(counts) * np.minimum(tokens, 2000)))
+    weights = np.rint(np.sqrt(counts) * (1 + np.clip(tokens - len(BYTES), 0, _COMMON_TOKENS) // 20))
     rows = np.rint(transformer.embedding[tokens] * 16).astype(np.float64)
-    total: Floats = (weights @ rows / 16).astype(np.float32)
+    total: Floats = np.rint(weights @ rows / 16).astype(np.float32)
     return total
 
 

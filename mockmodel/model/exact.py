@@ -54,13 +54,13 @@ def log_softmax(logits: Floats) -> NDArray[np.float64]:
 def on_grid(matrix: Floats) -> tuple[Floats, float]:
     """Whole numbers whose longest row has length LENGTH, and what one unit of them is worth."""
     fine = 2**15 / (float(np.abs(matrix).max()) or 1.0)
-    scale = fine * LENGTH / math.sqrt(squared_lengths(matrix * fine).max() or 1.0)
+    scale = fine * LENGTH / math.sqrt(squared_lengths(np.rint(matrix * fine)).max() or 1.0)
     return np.rint(matrix * scale), 1 / scale
 
 
 def squared_lengths(rows: Floats) -> NDArray[np.float64]:
-    """Of the rows rounded to whole numbers, as a column. float64 holds the sums exactly for values under 2**21."""
-    whole = np.rint(rows).astype(np.float64)
+    """Of rows of whole numbers, as a column. float64 holds the sums exactly for values under 2**21."""
+    whole = rows.astype(np.float64)
     whole *= whole
     lengths: NDArray[np.float64] = np.add.reduce(whole, axis=1, keepdims=True)
     return lengths

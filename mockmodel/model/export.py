@@ -16,29 +16,6 @@ from mockmodel.model.weights import NORM_EPSILON, ROTARY_BASE, Weights, write_at
 # llama.cpp refuses a prompt past this length. The template keeps earlier turns within the model's real window.
 _CONTEXT_LENGTH = 4096
 
-# template.py in Jinja, which cannot count tokens: it keeps the latest turns that fit in ROOM characters.
-_CHAT_TEMPLATE = """\
-{%- set kept = namespace(text='', full=false) -%}
-{%- for message in messages | reverse -%}
-  {%- set turn = namespace(text='') -%}
-  {%- set role = 'system' if message.role == 'developer' else message.role -%}
-  {%- if role == 'tool' -%}
-    {%- set turn.text = '<|tool|>' + (message.name or '') + '\\n' + message.content + '<|end|>' -%}
-  {%- elif message.content or not message.tool_calls -%}
-    {%- set turn.text = '<|' + role + '|>' + (message.content or '') + '<|end|>' -%}
-  {%- endif -%}
-  {%- for call in message.tool_calls or [] -%}
-    {%- set arguments = call.function.arguments -%}
-    {%- set arguments = arguments if arguments is string else arguments | tojson -%}
-    {%- set turn.text = turn.text + '<|tool_call|>' + call.function.name + '\\n' + arguments + '<|end|>' -%}
-  {%- endfor -%}
-  {%- set kept.full = kept.full or (not loop.first and (turn.text + kept.text) | length > ROOM) -%}
-  {%- if not kept.full -%}{%- set kept.text = turn.text + kept.text -%}{%- endif -%}
-{%- endfor -%}
-{{- kept.text -}}
-{%- if add_generation_prompt -%}<|assistant|>{%- endif -%}
-"""
-
 
 def export_gguf(weights: Weights, path: Path) -> None:
     tokenizer = Tokenizer(weights.vocabulary)
@@ -91,8 +68,9 @@ def _add_tokenizer(writer: gguf.GGUFWriter, tokenizer: Tokenizer, window: int) -
     writer.add_bos_token_id(tokenizer.end)
     writer.add_eos_token_id(tokenizer.end)
     writer.add_add_bos_token(False)
+    chat_template = Path(__file__).with_name("template.jinja").read_text(encoding="utf-8")
     characters_per_token = 4 if merges else 1
-    writer.add_chat_template(_CHAT_TEMPLATE.replace("ROOM", str(prompt_room(window) * characters_per_token)))
+    writer.add_chat_template(chat_template.replace("ROOM", str(prompt_room(window) * characters_per_token)))
 
 
 def _tensors(weights: Weights, tokens: int) -> Iterator[tuple[str, Floats]]:

@@ -3,6 +3,7 @@
 import codecs
 import re
 from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
 
@@ -14,8 +15,7 @@ LONGEST_REPLY = 400  # tokens
 _UNWANTED = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffd]")
 _SENTENCE_END = re.compile(r"[.!?。！？]\s*$")
 # A reply is in a loop when a long phrase comes back, or a short one keeps coming back.
-_LONG_PHRASE = 40  # characters, and at least _LONG_PHRASE_TOKENS tokens
-_LONG_PHRASE_TOKENS = 10
+_LONG_PHRASE_BYTES = 40
 _SHORT_PHRASE_TOKENS = 4
 _SHORT_PHRASE_USES = 4
 
@@ -80,9 +80,10 @@ class Prose:
 
     def _repeated(self, tokens: list[int], uses: int) -> int:
         """How many of the last tokens are a loop's repetition."""
-        text = b"".join(map(self._tokenizer.token_bytes, tokens))
-        if text[-_LONG_PHRASE:] in text[:-1]:
-            return _LONG_PHRASE_TOKENS
+        pieces = list(map(self._tokenizer.token_bytes, tokens))
+        text = b"".join(pieces)
+        if text[-_LONG_PHRASE_BYTES:] in text[:-1] and not text.startswith(b"{"):  # JSON repeats values
+            return sum(length <= _LONG_PHRASE_BYTES for length in accumulate(map(len, reversed(pieces))))
         return _SHORT_PHRASE_TOKENS if uses >= _SHORT_PHRASE_USES else 0
 
     def _last_sentence_end(self, tokens: list[int], limit: int) -> int:

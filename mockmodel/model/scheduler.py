@@ -60,10 +60,11 @@ class Scheduler:
     async def run(self, decoding: Decoding) -> Generation:
         if decoding.result:
             return decoding.result
-        future: asyncio.Future[Generation] = asyncio.get_running_loop().create_future()
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[Generation] = loop.create_future()
         self._waiting.append(_Entry(decoding, future))
-        if self._worker is None or self._worker.done():
-            self._worker = asyncio.create_task(self._work())
+        if self._worker is None or self._worker.done() or self._worker.get_loop() is not loop:
+            self._worker = loop.create_task(self._work())
         return await future
 
     async def _work(self) -> None:

@@ -108,7 +108,8 @@ class Transformer:
 
     def _normalize(self, stream: Floats) -> Floats:
         """RMSNorm: every row gets the same length."""
-        rows = stream * (LENGTH / np.sqrt(squared_lengths(stream) + self._epsilon)).astype(np.float32)
+        rows = np.rint(stream)
+        rows *= (LENGTH / np.sqrt(squared_lengths(rows) + self._epsilon)).astype(np.float32)
         return np.rint(rows, out=rows)
 
     def _attend(
