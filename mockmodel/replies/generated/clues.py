@@ -193,7 +193,8 @@ def _read_phrases(text: str, source: int) -> Iterator[Clue]:
     for match in _EXPRESSION.finditer(text):
         yield Clue(match[0], ("expression",), (source, match.start()))
     for match in _TOPIC.finditer(text):
-        yield Clue(match[1], ("topic",), (source, match.start(1)))
+        is_term = len(parts := words(match[1])) <= 2 and FILLER.isdisjoint(parts)
+        yield Clue(match[1], ("topic", "term") if is_term else ("topic",), (source, match.start(1)))
     for match in _AFTER_COLON.finditer(text):
         yield Clue(match[2], ("phrase",), (source, match.start(2)), stems(match[1]))
     for match in _STATED.finditer(text):

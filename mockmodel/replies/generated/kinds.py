@@ -31,7 +31,7 @@ COUNTRIES = _listed(
 _GIVEN_NAMES = _listed("Alice, Ben, Maria, Linh, Sam, Omar")
 _FAMILY_NAMES = _listed("Johnson, Carter, Silva, Nguyen, Lee, Khan")
 _FULL_NAMES = tuple(map(" ".join, zip(_GIVEN_NAMES, _FAMILY_NAMES, strict=True)))
-_PLACES = ("city", "place", "country", "quoted", "name", "topic")
+_PLACES = ("city", "place", "country", "quoted", "name", "term")
 
 EMAIL = Kind(("email",), tuple(f"{name.lower()}@example.com" for name in _GIVEN_NAMES))
 URL = Kind(("url",), tuple(f"https://example.com/{page}" for page in ("docs", "about", "news", "help")))
@@ -40,7 +40,7 @@ MOMENT = Kind(("moment",), tuple(f"{day}T{hour}:30:00Z" for day, hour in zip(DAT
 UNKNOWN = Kind()
 
 _STRINGS = {
-    "city town": Kind(("city", "place", "quoted", "name", "topic"), CITIES[:6]),
+    "city town": Kind(("city", "place", "quoted", "name", "term"), CITIES[:6]),
     "location place destination origin region venue headquarters": Kind(_PLACES, CITIES[:6]),
     "country nation nationality": Kind(("country", "place", "quoted", "name"), COUNTRIES[:6]),
     "address street": Kind(("address",), _listed("12 Main Street, 48 Oak Avenue, 7 Station Road")),

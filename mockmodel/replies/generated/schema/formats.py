@@ -40,7 +40,7 @@ _FORMATS = {
     "ipv6network cidrv6": (_usually("2001:db8::/32"), rf"{_IPV6}/128"),
     "uuid guid": _uuid("4"),
     **{f"uuid{version}": _uuid(version) for version in "1345678"},
-    "byte base64 base64url": (_usually("c2FtcGxl", "bW9ja2Vk"), r"(?:[b-d][2G][Ff][a-z])*"),
+    "byte base64 base64url": (_usually("c2FtcGxl", "bW9ja2Vk"), "(?:c2Ft|cGxl|bW9j|a2Vk)*"),
     "json-pointer": (_usually("/name", "/items/0"), r"(?:/[A-Za-z0-9]+)*"),
     "relative-json-pointer": (_usually("0/name", "1/items"), r"\d(?:/[A-Za-z0-9]+)*"),
     "regex": (_usually("^[a-z]+$", "[0-9]{3}"), r"[A-Za-z0-9 ]*|\^\[a-z\]\+\$|\[0-9\]\{3\}"),

@@ -1,0 +1,204 @@
+import json
+import re
+import socket
+import subprocess
+import sys
+from random import Random
+
+import openai
+import pytest
+
+from tests.agents.schemas import array, integer, random_schema, record, ref, string, validate
+
+ITSELF = {"$ref": "#"}
+BOOLEAN = {"type": "boolean"}
+
+SATISFIABLE = {
+    "anything": {},
+    "tree": record(name=string(), children=array(ITSELF)),
+    "linked list": record(value=integer(), next={"anyOf": [ITSELF, {"type": "null"}]}),
+    "linked list by type": record(value=integer(), next=ITSELF) | {"type": ["object", "null"]},
+    "expression": record(root=ref("node"))
+    | {"$defs": {"node": {"anyOf": [record(left=ref("node"), right=ref("node")), record(value=integer())]}}},
+    "anchor": record(a={"$ref": "#code"}) | {"$defs": {"x": {"$anchor": "code", "const": 7}}},
+    "embedded id": record(a={"$ref": "urn:x:item"}) | {"$defs": {"x": {"$id": "urn:x:item", "const": 7}}},
+    "overlapping oneOf": {"oneOf": [integer(), {"type": "number", "minimum": 0}]},
+    "not": integer() | {"not": {"maximum": 1000}},
+    "many conditions": record(kind={"enum": list(range(30))})
+    | {"allOf": [{"if": record(kind={"const": n}), "then": record(**{f"f{n}": string()})} for n in range(30)]},
+    "dependencies": record(a=integer())
+    | {"dependentRequired": {"a": ["b"]}, "dependentSchemas": {"b": record(c=BOOLEAN)}},
+    "cents": {"type": "number", "multipleOf": 0.01, "minimum": 0.07, "maximum": 0.09},
+    "tiny": {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1e-9},
+    "huge": integer(minimum=10**30, multipleOf=7),
+    "negative": integer(exclusiveMaximum=-5),
+    "one character": string(minLength=1, maxLength=1),
+    "long string": string(minLength=5000),
+    "backreference": string(pattern=r"^(\w{3})-\1$"),
+    "word boundary": string(pattern=r"\bfoo\b"),
+    "negative lookahead": string(pattern=r"^(?![a-y])[a-z]{4,}$"),
+    "escapes": string(pattern=r'^"\\\n/$'),
+    "emoji": string(pattern="^[😀-😎]{2}$"),
+    "two patterns": string(pattern="^ab", allOf=[{"pattern": "yz$"}], minLength=9),
+    "format and pattern": string(format="email", pattern=r"@corp\.com$"),
+    "every letter": array(string(pattern="^[a-z]$"), minItems=26, uniqueItems=True),
+    "every object": array(record(a=BOOLEAN, b={"enum": [1, 2, 3]}), minItems=6, uniqueItems=True),
+    "different dates": array(string(format="date"), minItems=20, uniqueItems=True),
+    "contains": array(integer(), contains={"minimum": 500}, minContains=2, maxContains=2, minItems=4),
+    "tuple": {"type": "array", "prefixItems": [string(), integer()], "items": False, "minItems": 2},
+    "thousand items": array(record(name=string(), age=integer()), minItems=1000),
+    "pattern properties": {"patternProperties": {"^x-": integer()}, "additionalProperties": False, "minProperties": 3},
+    "property names": {"type": "object", "propertyNames": {"enum": ["a", "b"]}, "minProperties": 2},
+    "false property": {"type": "object", "properties": {"never": False, "any": True}, "minProperties": 1},
+    "draft 4": {"$schema": "http://json-schema.org/draft-04/schema#", **integer(minimum=12, exclusiveMinimum=True)},
+    "draft 7": {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        **record(pair=array([{"$ref": "#/definitions/n"}, string()], additionalItems=False, minItems=2)),
+        "dependencies": {"pair": ["other"]},
+        "definitions": {"n": integer(minimum=99)},
+    },
+}
+DOUBLING = {f"d{n}": record(a=ref(f"d{n + 1}"), b=ref(f"d{n + 1}")) for n in range(40)} | {"d40": string()}
+REFUSED = {
+    "bounds": (record(n=integer(minimum=0.2, maximum=0.8)), "cannot be met: at $.n"),
+    "too few values": (array(BOOLEAN, minItems=3, uniqueItems=True), "cannot be met: at $,"),
+    "pattern and length": (string(pattern="^a$", minLength=2), "cannot be met"),
+    "false": (record(a=False), "cannot be met: at $.a"),
+    "endless": (record(a=ITSELF), "without end"),
+    "only itself": (ITSELF, "refers to itself"),
+    "lost reference": (record(a=ref("gone")), '"#/$defs/gone" is not in the schema'),
+    "doubling": (ref("d0") | {"$defs": DOUBLING}, "too large or too complex"),
+    "a billion items": (array(string(), minItems=10**9), "too large or too complex"),
+    "a billion characters": (string(minLength=10**9), "more than 100,000 characters"),
+    "backtracking": (string(pattern="^(a|aa)+$", enum=["a" * 80 + "!"]), "takes too long"),
+    "unrolling": (string(pattern="((a{1000}){1000}){1000}"), "pattern that is too large"),
+    "broken pattern": (string(pattern="(["), "pattern that is not valid"),
+    "unknown type": (record(a={"type": "str"}), '"str" is not a type'),
+    "wrong keyword type": (string(minLength=[1]), "'minLength' cannot be [1]"),
+}
+
+
+@pytest.mark.parametrize("schema", SATISFIABLE.values(), ids=SATISFIABLE)
+def test_the_answer_is_valid(instance, schema):
+    validate(instance(schema), schema)
+
+
+@pytest.mark.parametrize("batch", range(4))
+def test_random_schemas_get_valid_and_short_answers(chat, batch):
+    for seed in range(batch * 75, batch * 75 + 75):
+        schema = random_schema(Random(seed))
+        reply = chat("Alice is 30 and lives in Paris.", schema, seed=seed)
+        validate(json.loads(reply.choices[0].message.content), schema)
+        assert reply.usage.completion_tokens < 400, seed
+
+
+@pytest.mark.parametrize(("schema", "reason"), REFUSED.values(), ids=REFUSED)
+def test_a_schema_that_cannot_be_met_is_refused_with_the_cause(chat, schema, reason):
+    with pytest.raises(openai.BadRequestError) as refusal:
+        chat("Give me one.", schema)
+    assert reason in refusal.value.body["message"]
+
+
+def test_a_remote_reference_is_never_fetched(instance):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        remote = {"$ref": f"http://127.0.0.1:{listener.getsockname()[1]}/schema.json"}
+        assert instance({"type": "object", "properties": {"a": remote, "b": {"const": 1}}}) == {"b": 1}
+        with pytest.raises(openai.BadRequestError, match="never fetched"):
+            instance(record(a=remote))
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+
+
+def test_nullable_ends_a_recursion_and_is_otherwise_not_null(instance):
+    value = instance(record(n=integer(nullable=True), next=ITSELF | {"nullable": True}))
+    assert isinstance(value["n"], int)
+    assert value["next"]["next"] is None
+
+
+def test_unicode_classes_are_read_as_javascript_reads_them(instance):
+    assert re.fullmatch(r"[A-Z][a-z]+ \d", instance(string(pattern=r"^(?<word>\p{Lu}\p{Ll}+) \d$")))
+
+
+def test_many_optional_properties_stay_within_a_small_budget(chat):
+    schema = {"type": "object", "properties": {f"part{n}": array(record(a=integer(), b=BOOLEAN)) for n in range(200)}}
+    assert chat("Give me one.", schema).usage.completion_tokens < 300
+
+
+def test_values_come_from_the_prompt(instance):
+    schema = record(name=string(), age=integer(), city=string(), email=string(), mood={"enum": ["calm", "angry"]})
+    prompt = "Extract: Dana Okafor is 41 years old, lives in Porto and is angry. Write to dana@corp.io."
+    expected = {"name": "Dana Okafor", "age": 41, "city": "Porto", "email": "dana@corp.io", "mood": "angry"}
+    assert instance(schema, prompt) == expected
+
+
+def test_the_prompt_sets_the_number_of_items(instance):
+    assert len(instance(record(colors=array(string())), "Name three colors.")["colors"]) == 3
+
+
+def test_the_model_writes_the_values(chat):
+    schema = record(summary=string(), city=string(), count=integer())
+    reply = chat("Tell me about retries.", schema, n=8, logprobs=True)
+    assert len({choice.message.content for choice in reply.choices}) > 1
+    for choice in reply.choices:
+        assert b"".join(bytes(token.bytes) for token in choice.logprobs.content).decode() == choice.message.content
+        assert any(token.logprob < 0 for token in choice.logprobs.content)
+
+
+def test_a_token_limit_cuts_json(chat):
+    schema = record(summary=string(), count=integer())
+    whole = chat("Tell me about retries.", schema).choices[0].message.content
+    cut = chat("Tell me about retries.", schema, max_completion_tokens=4)
+    assert (cut.choices[0].finish_reason, cut.usage.completion_tokens) == ("length", 4)
+    assert whole.startswith(cut.choices[0].message.content)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "types"),
+    [
+        ("Answer in JSON.", {"answer": str}),
+        ("Give JSON with the keys title, year and author.", {"title": str, "year": int, "author": str}),
+        ('Reply in JSON like {"ok": true, "tags": ["a"]}', {"ok": bool, "tags": list}),
+        ('Reply in JSON like {"label": <label>, "reason": ...}', {"label": str, "reason": str}),
+        (f"Return JSON for this schema: {json.dumps(record(n=integer(), on=BOOLEAN))}", {"n": int, "on": bool}),
+    ],
+)
+def test_json_mode_has_the_keys_that_the_prompt_asks_for(chat, prompt, types):
+    value = json.loads(chat(prompt, response_format={"type": "json_object"}).choices[0].message.content)
+    assert {key: type(item) for key, item in value.items()} == types
+
+
+def test_a_prefilled_brace_is_continued_as_json(claude):
+    messages = [{"role": "user", "content": "Give the keys city and age."}, {"role": "assistant", "content": "{"}]
+    reply = claude.messages.create(model="some-model", max_tokens=200, messages=messages)
+    assert list(json.loads("{" + reply.content[0].text)) == ["city", "age"]
+
+
+SCRIPT = """
+import asyncio, json, random, sys
+from mockmodel.chat import Conversation, Message, Output, Tool
+from mockmodel.model import load_model
+from mockmodel.replies.generated import draft
+
+async def main(model):
+    await draft(model, Conversation((Message("user", "hello"),), tools=(Tool("get_weather"),)), 0)
+    assert not {"jsonschema", "llguidance"} & set(sys.modules)
+    schemas = json.load(sys.stdin)
+    texts = {}
+    for index in random.sample(range(len(schemas)), len(schemas)):
+        asked = Conversation((Message("user", "Ann has 3 cats in Oslo."),), output=Output(json.dumps(schemas[index])))
+        texts[index] = (await draft(model, asked, 0))[0].text
+    print(json.dumps(texts, sort_keys=True))
+
+asyncio.run(main(load_model()))
+"""
+
+
+def test_answers_depend_on_neither_order_nor_process_and_text_loads_no_schema_library():
+    schemas = json.dumps([random_schema(Random(seed)) for seed in range(40)])
+    first, second = (
+        subprocess.run([sys.executable, "-c", SCRIPT], input=schemas, text=True, stdout=subprocess.PIPE, check=True)
+        for _ in range(2)
+    )
+    assert len(json.loads(first.stdout)) == 40
+    assert first.stdout == second.stdout

@@ -1,0 +1,207 @@
+import json
+
+import pytest
+
+from tests.agents.schemas import array, integer, record, string, validate
+
+NUMBER = {"type": "number"}
+
+
+def tool(name, description="", optional=None, /, **required):
+    schema = record(**required)
+    schema["properties"] = schema["properties"] | (optional or {})
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
+
+
+WEATHER = tool(
+    "get_weather", "Get the weather for a city", {"unit": {"enum": ["celsius", "fahrenheit"]}}, city=string()
+)
+CAPITAL = tool("get_capital", "Get the capital of a country", country=string())
+ADD = tool("add", "Add two numbers", a=NUMBER, b=NUMBER)
+MULTIPLY = tool("multiply", "Multiply two numbers", a=NUMBER, b=NUMBER)
+TOOLS = [
+    WEATHER,
+    ADD,
+    MULTIPLY,
+    tool("get_time", "Get the local time in a city", city=string()),
+    tool("send_email", "Send an email", to=string(), subject=string()),
+    tool("cancel_order", "Cancel an order", order_id=string()),
+    tool("get_order", "Look up an order", order_id=string()),
+    tool("book_flight", "", origin=string(), destination=string(), date=string(format="date")),
+    tool("convert", "Convert between currencies", amount=NUMBER, from_currency=string(), to_currency=string()),
+    tool("create_event", "Add to the calendar", title=string(), attendees=array(string())),
+    tool("read_file", "", path=string()),
+    tool("lookup", "Find a person's favourite colour", person=string()),
+]
+
+
+def calls_in(reply):
+    calls = reply.choices[0].message.tool_calls or []
+    return [(call.function.name, json.loads(call.function.arguments)) for call in calls]
+
+
+@pytest.fixture
+def run(chat):
+    """An agent's loop. Gives the calls of each round, and the text at the end. A tool without a result ends it."""
+
+    def loop(prompt, tools, results, messages=None, **settings):
+        messages = [] if messages is None else messages
+        messages.append({"role": "user", "content": prompt})
+        rounds = []
+        for _ in range(12):
+            reply = chat(messages, tools=tools, **settings)
+            message = reply.choices[0].message
+            messages.append(message.to_dict())
+            if not message.tool_calls:
+                return rounds, message.content
+            rounds.append(calls_in(reply))
+            for call in message.tool_calls:
+                result = results.get(call.function.name, "Done.")
+                result = result.pop(0) if isinstance(result, list) else result
+                messages.append({"role": "tool", "tool_call_id": call.id, "content": result or "Accepted."})
+                if result is None:
+                    return rounds, None
+        pytest.fail(f"The loop did not end: {rounds}")
+
+    return loop
+
+
+def names(rounds):
+    return [[name for name, _ in calls] for calls in rounds]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "expected"),
+    [
+        ("What's the weather in Reykjavik?", [("get_weather", {"city": "Reykjavik"})]),
+        ("do i need an umbrella in hanoi?", [("get_weather", {"city": "Hanoi"})]),
+        ("Is it cold in Oslo, in Fahrenheit?", [("get_weather", {"city": "Oslo", "unit": "fahrenheit"})]),
+        ("Weather in Paris, France", [("get_weather", {"city": "Paris"})]),
+        ("Weather in Paris, Graz and Lima?", [("get_weather", {"city": city}) for city in ("Paris", "Graz", "Lima")]),
+        (
+            "The weather in Rome and the time in Tokyo?",
+            [("get_weather", {"city": "Rome"}), ("get_time", {"city": "Tokyo"})],
+        ),
+        ("What is the sum of -4 and 1,200.5?", [("add", {"a": -4, "b": 1200.5})]),
+        ("What is 3 * 12? Also, what is 11 + 49?", [("multiply", {"a": 3, "b": 12}), ("add", {"a": 11, "b": 49})]),
+        ('Email bo@corp.io with the subject "Lunch?"', [("send_email", {"to": "bo@corp.io", "subject": "Lunch?"})]),
+        ("Where is my parcel, #A-1234?", [("get_order", {"order_id": "A-1234"})]),
+        ("Please cancel order 4411.", [("cancel_order", {"order_id": "4411"})]),
+        (
+            "Fly me to Rome from Oslo on 2026-05-04",
+            [("book_flight", {"origin": "Oslo", "destination": "Rome", "date": "2026-05-04"})],
+        ),
+        ("Convert 100 USD to EUR", [("convert", {"amount": 100, "from_currency": "USD", "to_currency": "EUR"})]),
+        (
+            'Schedule "Review" with Ann, Bob and Cy',
+            [("create_event", {"title": "Review", "attendees": ["Ann", "Bob", "Cy"]})],
+        ),
+        ("What is in src/main.py?", [("read_file", {"path": "src/main.py"})]),
+        ("What are Joe and Ana's favorite colors?", [("lookup", {"person": "Joe"}), ("lookup", {"person": "Ana"})]),
+    ],
+)
+def test_the_fitting_tools_get_the_values_in_the_prompt(chat, prompt, expected):
+    assert calls_in(chat(prompt, tools=TOOLS)) == expected
+
+
+@pytest.mark.parametrize("prompt", ["hello", "Thanks, have a nice day!", "Write a poem.", "When was the fall of Rome?"])
+def test_a_prompt_that_fits_no_tool_gets_text(chat, prompt):
+    choice = chat(prompt, tools=TOOLS).choices[0]
+    assert (choice.finish_reason, choice.message.tool_calls) == ("stop", None)
+    assert choice.message.content
+
+
+def test_the_tool_is_found_among_a_hundred(chat):
+    others = [tool(f"get_item_{n}", f"Get item {n} for a city", city=string()) for n in range(99)]
+    assert calls_in(chat("Weather in Lima?", tools=[*others, WEATHER])) == [("get_weather", {"city": "Lima"})]
+
+
+def test_a_search_tool_takes_any_question(chat):
+    tools = [WEATHER, tool("web_search", query=string())]
+    assert calls_in(chat("Who wrote Dune?", tools=tools)) == [("web_search", {"query": "Who wrote Dune?"})]
+    assert calls_in(chat("Hi, how are you doing?", tools=tools)) == []
+
+
+def test_a_value_that_breaks_the_schema_is_not_taken(chat):
+    volume = tool("set_volume", level=integer(minimum=0, maximum=10))
+    [(_, arguments)] = calls_in(chat("Set the volume to 70", tools=[volume]))
+    validate(arguments, volume["function"]["parameters"])
+
+
+def test_tool_choice(chat):
+    prompt = "What's the weather in Oslo and Rome?"
+    named = {"type": "function", "function": {"name": "get_time"}}
+    allowed = {
+        "type": "allowed_tools",
+        "allowed_tools": {"mode": "auto", "tools": [{**named, "function": {"name": "add"}}]},
+    }
+    assert calls_in(chat(prompt, tools=TOOLS, tool_choice="none")) == []
+    assert calls_in(chat(prompt, tools=TOOLS, tool_choice=allowed)) == []
+    assert calls_in(chat(prompt, tools=TOOLS, tool_choice=named)) == [("get_time", {"city": "Oslo"})]
+    assert len(calls_in(chat("hello", tools=TOOLS, tool_choice="required"))) == 1
+
+
+def test_without_parallel_calls_they_come_one_at_a_time(run):
+    rounds, text = run("Weather in Oslo and Rome?", TOOLS, {}, parallel_tool_calls=False)
+    assert rounds == [[("get_weather", {"city": "Oslo"})], [("get_weather", {"city": "Rome"})]]
+    assert text
+
+
+@pytest.mark.parametrize(
+    ("prompt", "results", "second"),
+    [
+        ("What is the weather in the capital of Peru?", {"get_capital": "Lima"}, ("get_weather", {"city": "Lima"})),
+        ("Add 3 and 4, then multiply by 5.", {"add": "7"}, ("multiply", {"a": 5, "b": 7})),
+    ],
+)
+def test_one_result_is_the_next_argument(run, prompt, results, second):
+    rounds, _ = run(prompt, [WEATHER, CAPITAL, ADD, MULTIPLY], results)
+    assert rounds[1:] == [[second]]
+
+
+def test_a_follow_up_uses_the_same_tool(run):
+    history = []
+    run("Weather in Oslo?", TOOLS, {}, history)
+    assert run("And in Rome?", TOOLS, {}, history)[0] == [[("get_weather", {"city": "Rome"})]]
+    assert run("Thanks!", TOOLS, {}, history)[0] == []
+
+
+def test_structured_output_follows_the_results(run):
+    schema = record(city=string(), temperature=NUMBER)
+    _, text = run("Weather in Oslo?", TOOLS, {"get_weather": '{"temperature": -3.5}'}, schema=schema)
+    assert json.loads(text) == {"city": "Oslo", "temperature": -3.5}
+
+
+@pytest.mark.parametrize("output", ["final_result", "WeatherReport", "wrap_up"])
+def test_a_forced_loop_ends_through_its_output_tool(run, output):
+    tools, history = [WEATHER, ADD, tool(output, city=string())], []
+    for city in ("Oslo", "Rome"):
+        rounds, _ = run(f"Report the weather in {city}.", tools, {output: None}, history, tool_choice="required")
+        assert rounds == [[("get_weather", {"city": city})], [(output, {"city": city})]]
+
+
+@pytest.mark.parametrize("choice", ["auto", "required"])
+def test_a_rejected_output_is_tried_again_with_another_value(run, choice):
+    tools = [WEATHER, tool("final_result", city=string(), days=integer())]
+    results = {"final_result": ["1 validation error: days is too high. Fix the errors and try again.", None]}
+    rounds, _ = run("Weather in Oslo for 30 days?", tools, results, tool_choice=choice)
+    assert names(rounds) == [["get_weather"], ["final_result"], ["final_result"]]
+    first, second = (calls[0][1] for calls in rounds[1:])
+    assert (first["days"], second["city"]) == (30, "Oslo")
+    assert second["days"] != 30
+
+
+def test_a_tool_that_keeps_failing_is_tried_once_more(run):
+    rounds, text = run("Weather in Oslo?", TOOLS, {"get_weather": "It failed. Please try again."})
+    assert names(rounds) == [["get_weather"]] * 2
+    assert text
+
+
+def test_a_loop_ends_although_the_user_is_made_to_ask_after_every_result(chat):
+    messages = []
+    for _ in range(11):
+        messages.append({"role": "user", "content": "Go on with the weather."})
+        message = chat(messages, tools=[WEATHER]).choices[0].message
+        messages.append(message.to_dict())
+        messages += [{"role": "tool", "tool_call_id": call.id, "content": "Sunny"} for call in message.tool_calls or []]
+    assert messages[-1]["role"] == "assistant"
