@@ -73,7 +73,7 @@ FAMILIES = (
     Family(r"claude-((opus|sonnet)-5-[56]|(fable|mythos)-5-[12])", 1_000_000, 128_000, _CLAUDE_5_5, cache_minimum=512),
     # Gemini
     Family(r"gemini-2\.0-flash-preview-image-generation", 32_768, 8_192, _GEMINI_2 | {"tools", "json"}),
-    Family(rf"gemini-(1\.5|2\.0)-flash(-lite)?{_RELEASE}", 1_048_576, 8_192, _GEMINI_2 | {"thinking"}),
+    Family(rf"gemini-(1\.5|2\.0)-flash(-lite)?{_RELEASE}", 1_048_576, 8_192, _GEMINI_2),
     Family(r"gemini-2\.5-flash-lite", 1_048_576, 65_536, _GEMINI_2_5 | {"logprobs", "image/gif", "mime_parameters"}),
     Family(rf"gemini-2\.5-flash{_RELEASE}", 1_048_576, 65_536, _GEMINI_2_5),
     Family(rf"gemini-2\.5-pro{_RELEASE}", 1_048_576, 65_536, _GEMINI_2_5 | {"zero_budget"}),

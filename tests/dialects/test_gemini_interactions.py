@@ -165,6 +165,11 @@ def test_a_mistake_is_refused(url, change, words, status_unchecked):
     assert raw(url, CHECKS_OFF, **change).status_code == status_unchecked
 
 
+def test_an_sdk_that_reads_the_legacy_schema_is_told_to_upgrade(url):
+    answer = raw(url, {"x-goog-api-client": "google-genai-sdk/1.75.0 gl-python/3.11.7"})
+    assert (answer.status_code, "upgrade your client SDK" in answer.text) == (400, True)
+
+
 def test_every_parameter_of_the_sdk_is_known(url):
     settings = dict.fromkeys(CreateModelInteraction.model_fields.keys() - {"model", "input"})
     answer = raw(url, **settings | {"generation_config": dict.fromkeys(GenerationConfig.model_fields)})

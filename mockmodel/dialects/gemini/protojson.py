@@ -18,7 +18,7 @@ Object = dict[str, Any]
 Reader = Callable[[Any, str, bool], Any]
 
 _PACKAGE = "type.googleapis.com/google.ai.generativelanguage.v1beta"
-_BASE64 = re.compile(r"[A-Za-z0-9+/_\r\n-]*={0,2}\s*")
+_BASE64 = re.compile(r"[A-Za-z0-9+/_\r\n-]*+={0,2}\s*+")
 _SHOWN_CHARACTERS = 200
 
 

@@ -6,8 +6,8 @@ from mockmodel.dialects.gemini.errors import not_imitated, refusal, violation
 from mockmodel.dialects.gemini.protojson import Object
 
 DYNAMIC_BUDGET = 1024
-MOST_STOP_SEQUENCES = 5
 
+_MOST_STOP_SEQUENCES = 5
 _DEFAULT_SAMPLING = Sampling()
 _RANGES = {
     "temperature": (0.0, 2.0),
@@ -64,8 +64,8 @@ def check_config(config: Object, model: str, traits: Family, stream: bool) -> No
         raise violation("generation_config.max_output_tokens", "max_output_tokens must be positive.")
     if config.get("top_k", 0) < 0:
         raise violation("generation_config.top_k", "top_k must not be negative.")
-    if len(config.get("stop_sequences", ())) > MOST_STOP_SEQUENCES:
-        complaint = f"the number of stop_sequences must not exceed {MOST_STOP_SEQUENCES}."
+    if len(config.get("stop_sequences", ())) > _MOST_STOP_SEQUENCES:
+        complaint = f"the number of stop_sequences must not exceed {_MOST_STOP_SEQUENCES}."
         raise violation("generation_config.stop_sequences", complaint)
     if "penalties" in traits.lacks and (config.get("presence_penalty") or config.get("frequency_penalty")):
         raise refusal(f"Penalty is not enabled for models/{model}")

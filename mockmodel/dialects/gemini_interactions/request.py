@@ -1,5 +1,7 @@
 """An Interactions request, as a Conversation."""
 
+import re
+
 from mockmodel.chat import ChatRequest, Conversation, Message, Output, Tool
 from mockmodel.dialects.base import Incoming
 from mockmodel.dialects.families import family
@@ -12,6 +14,7 @@ from mockmodel.dialects.gemini_interactions import shapes, store
 from mockmodel.dialects.gemini_interactions.shapes import Object, fit, fit_exactly, one_of, unsupported
 from mockmodel.dialects.gemini_interactions.steps import History
 
+_LEGACY_CLIENT = re.compile(r"google-genai-sdk/1\.[\d.]{1,9} gl-(python|node)")
 _CONFIG = ("generation_config",)
 _NO_CONFIG = shapes.GenerationConfig()
 _MODES: dict[str, ToolChoice] = {"auto": "auto", "validated": "auto", "any": "required", "none": "none"}
@@ -46,6 +49,7 @@ def read(incoming: Incoming) -> InteractionRequest:
     if body.generation_config:
         config = fit_exactly(body.generation_config, shapes.GenerationConfig, _CONFIG, checks)
     if checks:
+        _check_client(incoming.headers)
         _check(body, config)
     history = _earlier(incoming, body.previous_interaction_id)
     messages = history.read(body.input)
@@ -77,6 +81,12 @@ def read(incoming: Incoming) -> InteractionRequest:
         history=messages,
         shows_thoughts=summarises,
     )
+
+
+def _check_client(headers: dict[str, str]) -> None:
+    """An older SDK would look for `outputs`, and find nothing in an answer made of steps."""
+    if _LEGACY_CLIENT.search(headers.get("x-goog-api-client", "")) and "api-revision" not in headers:
+        raise refusal("The legacy Interactions API schema is no longer supported. Please upgrade your client SDK.")
 
 
 def _check(body: shapes.Body, config: shapes.GenerationConfig) -> None:
