@@ -3,7 +3,8 @@
 import argparse
 
 from mockmodel.commands.model_options import add_weights
-from mockmodel.training.evaluation import evaluate, most_precise
+from mockmodel.model.weights import read_most_precise
+from mockmodel.training.evaluation import evaluate
 
 _ROW = "{:<10}{:>9}{:>15}{:>10}{:>16}{:>12}{:>18}"
 
@@ -13,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    weights = most_precise(arguments.weights)
+    weights = read_most_precise(arguments.weights)
     shape = weights.shape
     print(
         f"{weights.parameters:,} parameters: width {shape.width}, {shape.heads} heads, {shape.layers} layers, "

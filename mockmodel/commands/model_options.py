@@ -34,6 +34,6 @@ def needs_extra(extra: str) -> Iterator[None]:
 
 def utf8_text(typed: str | bytes) -> str:
     try:
-        return typed.decode() if isinstance(typed, bytes) else typed.encode().decode()
+        return (typed if isinstance(typed, bytes) else typed.encode()).decode("utf-8-sig")
     except UnicodeError as error:
         raise UserError("the text is not UTF-8") from error

@@ -7,11 +7,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import get_args
 
 from mockmodel.commands.model_options import needs_extra, whole_number
 from mockmodel.errors import UserError
-from mockmodel.model.quantization import Precision
 from mockmodel.model.weights import Weights, read_weights
 from mockmodel.training.data import read_dialogues
 from mockmodel.training.sizes import SHIPPED_SIZE, SIZES, Size
@@ -47,7 +45,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--steps", type=whole_number(1), help="batches to train on (default: to suit the data)")
     parser.add_argument("--seed", type=whole_number(0), default=0, help="the same seed gives the same weights")
-    parser.add_argument("--precision", choices=get_args(Precision), default="int8", help="of the served weights")
     parser.add_argument(
         "--vocabulary",
         type=Path,
@@ -67,7 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
     with needs_extra("train"):
         from mockmodel.training.recipe import CURVE_FILE, Recipe, train
 
-    recipe = Recipe(start, dialogues, texts, arguments.steps, arguments.seed, arguments.precision)
+    recipe = Recipe(start, dialogues, texts, arguments.steps, arguments.seed)
     try:
         with _deferred_interrupt() as interrupted:
             history = train(recipe, arguments.out, interrupted)

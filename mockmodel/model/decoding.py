@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 from mockmodel.chat import Logprob
 from mockmodel.model.drafts import Drafter
 from mockmodel.model.exact import Floats, log_softmax
-from mockmodel.model.job import Generation, Job
+from mockmodel.model.job import Constraint, Generation, Job
 from mockmodel.model.prose import Prose, Spelling
 from mockmodel.model.sampling import Sampler
 from mockmodel.model.template import slide
 from mockmodel.model.tokenizer import Tokenizer
 from mockmodel.model.transformer import Cache, Span
 from mockmodel.model.weights import Weights
+
+_FEW_CONTENDERS = 16
 
 
 class Step(Struct):
@@ -77,6 +79,12 @@ class Decoding:
         penalized = self._sampler.penalize(logits)
         if constraint is None:
             masked = penalized + self._prose.bias
+        elif (
+            not decoder.watch
+            and hasattr(constraint, "allows")
+            and (checked := self._checked(constraint, penalized)) is not None
+        ):
+            masked = checked
         else:
             mask = constraint.mask()
             allowed = mask.take(decoder.sayable_array)
@@ -87,6 +95,20 @@ class Decoding:
         if decoder.watch:
             decoder.watch(Step(self.context.copy(), logits, penalized, masked, self._sampler.shortlist(masked), token))
         return self._take(token, logits)
+
+    def _checked(self, constraint: Constraint, logits: Floats) -> Floats | None:
+        """As good as masked, and far cheaper: if the best token is allowed, only its few rivals need checking."""
+        contenders = self._sampler.contenders(logits).tolist()
+        if len(contenders) > _FEW_CONTENDERS:
+            return None
+        refused = [index for index in contenders if not constraint.allows(self._decoder.sayable[index])]
+        if not refused:
+            return logits
+        if logits.argmax() in refused:
+            return None
+        logits = logits.copy()
+        logits[refused] = -np.inf
+        return logits
 
     def _take(self, token: int, logits: Floats | None) -> None:
         if token == self._decoder.tokenizer.end:

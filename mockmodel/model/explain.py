@@ -77,7 +77,7 @@ def attention_picture(model: Model, context: Sequence[int]) -> str:
         for head, shares in enumerate(heads[:, -_DRAWN_TOKENS:, -_DRAWN_TOKENS:]):
             shapes += [
                 f'<g transform="translate({head * side + _LABEL} {layer * side + _LABEL})" font-size="9">',
-                f'<text x="{4 - _LABEL}" y="-30" font-size="12">layer {layer + 1} head {head + 1}</text>',
+                f'<text x="{4 - _LABEL}" y="-72" font-size="12">layer {layer + 1} head {head + 1}</text>',
                 *_map(shares, labels),
                 "</g>",
             ]

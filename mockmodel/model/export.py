@@ -9,15 +9,17 @@ import gguf
 import numpy as np
 
 from mockmodel.model.exact import Floats
+from mockmodel.model.quantization import Precision
 from mockmodel.model.template import prompt_room
 from mockmodel.model.tokenizer import BYTES, NEVER_SAID, Tokenizer
 from mockmodel.model.weights import NORM_EPSILON, ROTARY_BASE, Weights, write_atomically
 
 # llama.cpp refuses a prompt past this length. The template keeps earlier turns within the model's real window.
 _CONTEXT_LENGTH = 4096
+_TENSOR_TYPES = {"float": "F32", "int8": "Q8_0", "int4": "Q4_0"}
 
 
-def export_gguf(weights: Weights, path: Path) -> None:
+def export_gguf(weights: Weights, precision: Precision, path: Path) -> None:
     tokenizer = Tokenizer(weights.vocabulary)
     with tempfile.TemporaryDirectory() as folder:
         written = Path(folder) / "model.gguf"
@@ -25,11 +27,8 @@ def export_gguf(weights: Weights, path: Path) -> None:
         _add_shape(writer, weights)
         _add_tokenizer(writer, tokenizer, weights.shape.window)
         for name, tensor in _tensors(weights, tokenizer.size):
-            if tensor.ndim == 1 or weights.precision == "float":
-                writer.add_tensor(f"{name}.weight", tensor)
-            else:
-                int8 = gguf.GGMLQuantizationType.Q8_0
-                writer.add_tensor(f"{name}.weight", gguf.quantize(tensor, int8), raw_dtype=int8)
+            kind = gguf.GGMLQuantizationType[_TENSOR_TYPES["float" if tensor.ndim == 1 else precision]]
+            writer.add_tensor(f"{name}.weight", gguf.quantize(tensor, kind), raw_dtype=kind)
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()

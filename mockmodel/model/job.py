@@ -33,6 +33,9 @@ class Constraint(Protocol):
         the first allowed token is taken.
         """
 
+    def allows(self, token: int) -> bool:
+        """What `mask()[token]` would say. The engine asks this of its few best tokens, and mostly needs no mask."""
+
     def accept(self, token: int) -> None:
         """Moves past a sampled token. The end token finishes the job, and is not passed here."""
 

@@ -38,15 +38,20 @@ class Sampler:
         logits[used] = scores - counts * self._frequency - self._presence
         return logits
 
+    def contenders(self, logits: Floats) -> NDArray[np.intp]:
+        """The tokens that are close enough to the best one at this temperature."""
+        best = logits.argmax()
+        if self._temperature <= 0:
+            return np.array([best])
+        return (logits >= logits.item(best) - _FLOOR_NATS * self._temperature).nonzero()[0]
+
     def shortlist(self, logits: Floats) -> tuple[NDArray[np.intp], NDArray[np.float64] | None]:
         """The tokens still in the running, best first, and their weights. A lone token needs no weight."""
-        if self._temperature <= 0:
-            return logits.argmax(0, keepdims=True), None
-        best = logits.item(logits.argmax())
-        tokens = (logits >= best - _FLOOR_NATS * self._temperature).nonzero()[0]
+        tokens = self.contenders(logits)
         if len(tokens) == 1:
             return tokens, None
-        behind = (best - logits[tokens]).astype(np.float64)
+        scores = logits[tokens]
+        behind = (scores.item(scores.argmax()) - scores).astype(np.float64)
         order = behind.argsort(kind="stable")[: self._top_k]
         weights = decay(behind[order] / self._temperature)
         if self._top_p < 1:

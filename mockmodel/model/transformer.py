@@ -72,7 +72,7 @@ class Transformer:
         self.embedding = weights.matrices["embedding"]
         self._layers = [_Layer(weights, index) for index in range(shape.layers)]
         output, output_unit = on_grid(weights.matrices["output"])
-        self._output = np.ascontiguousarray(output.T)
+        self._output = output.T
         self._output_scale = output_unit * math.sqrt(shape.width) / LENGTH
         self._epsilon = NORM_EPSILON * shape.width * _UNIT * _UNIT
         self._future = np.triu(np.full((shape.window, shape.window), -(2.0**40), np.float32), 1)

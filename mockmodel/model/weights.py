@@ -119,6 +119,13 @@ def read_weights(location: Path | None = None) -> Weights:
     return _assemble(header, tensors)
 
 
+def read_most_precise(location: Path | None) -> Weights:
+    """Training leaves the float weights beside the served ones, but they are not shipped."""
+    served = weights_file(location)
+    original = served.with_name(FLOAT_FILE)
+    return read_weights(original if served != location and original.exists() else served)
+
+
 def _assemble(header: _Header, tensors: Mapping[str, NDArray[Any]]) -> Weights:
     stored: dict[str, dict[str, NDArray[Any]]] = {}
     for key, tensor in tensors.items():

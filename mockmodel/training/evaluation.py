@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -15,7 +14,7 @@ from mockmodel.model import Job, Model
 from mockmodel.model.exact import log_softmax
 from mockmodel.model.quantization import Precision, quantize, restore
 from mockmodel.model.transformer import Cache, Span, Transformer
-from mockmodel.model.weights import FLOAT_FILE, Weights, read_weights, serialize, weights_file
+from mockmodel.model.weights import Weights, serialize
 from mockmodel.training.examples import LEARN, TOKEN
 
 _TIMED_SECONDS = 0.2
@@ -29,13 +28,6 @@ class Measurement(Struct):
     cached_speed: float  # tokens a second, one at a time
     uncached_speed: float
     served_speed: float  # with the cache and with drafts
-
-
-def most_precise(location: Path | None) -> Weights:
-    """Training leaves the float weights beside the served ones, but they are not shipped."""
-    served = weights_file(location)
-    original = served.with_name(FLOAT_FILE)
-    return read_weights(original if served != location and original.exists() else served)
 
 
 def evaluate(weights: Weights) -> list[Measurement]:

@@ -20,7 +20,6 @@ from tqdm import tqdm
 from mockmodel.model import Tokenizer, template
 from mockmodel.model.drafts import draft_table
 from mockmodel.model.exact import Floats
-from mockmodel.model.quantization import Precision
 from mockmodel.model.tokenizer import BYTES, MARKS, NEVER_SAID
 from mockmodel.model.weights import FLOAT_FILE, SERVED_FILE, Weights, read_weights, serialize, write_atomically
 from mockmodel.training import corpus
@@ -43,6 +42,7 @@ _FEWEST_STEPS = 300
 _MOST_STEPS = 20_000
 _FINE_TUNING_PACE = 0.5
 _VOCABULARY_DIALOGUES = 15_000
+_DRAFT_EXAMPLES = 40_000
 _VALIDATIONS = 40
 _CHECKPOINT_SECONDS = 20
 
@@ -53,7 +53,6 @@ class Recipe(Struct, frozen=True):
     vocabulary_texts: list[str] | None = None  # from scratch; None reuses the shipped vocabulary
     steps: int | None = None
     seed: int = 0
-    precision: Precision = "int8"
 
 
 def train(recipe: Recipe, out: Path, interrupted: Callable[[], bool] = lambda: False) -> History:
@@ -91,11 +90,11 @@ def train(recipe: Recipe, out: Path, interrupted: Callable[[], bool] = lambda: F
         if interrupted():
             raise KeyboardInterrupt
 
-    drafts = draft_table(chain.from_iterable(map(answers, material.sample)), tokenizer.end)
+    drafts = draft_table(chain.from_iterable(map(answers, material.sample[:_DRAFT_EXAMPLES])), tokenizer.end)
     weights = Weights(shape, vocabulary, sayable, network.matrices(), drafts, held_out)
     weights = replace(weights, float_loss=held_out_loss(weights))
     write_atomically(out / FLOAT_FILE, serialize(weights, "float"))
-    write_atomically(out / SERVED_FILE, serialize(weights, recipe.precision))
+    write_atomically(out / SERVED_FILE, serialize(weights, "int8"))
     write_atomically(out / CURVE_FILE, loss_curve(trainer.history).encode())
     checkpoint.unlink()
     return trainer.history

@@ -2,12 +2,15 @@ import io
 import json
 import re
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import httpx
 import pytest
 
+import harness.cli
 from mockmodel.cli import main
+from mockmodel.model.weights import SERVED_FILE, SHIPPED
 
 
 @pytest.fixture
@@ -84,3 +87,11 @@ def test_a_missing_extra_is_named(run, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "gguf", None)
     monkeypatch.delitem(sys.modules, "mockmodel.model.export", raising=False)
     assert 'pip install ".[export]"' in run("export", "--gguf", tmp_path / "model.gguf", status=2)
+
+
+def test_int4_weights_are_smaller_and_still_pass_the_quantization_scenario(run, tmp_path):
+    run("export", "--precision", "int4", "--out", tmp_path)
+    assert (tmp_path / SERVED_FILE).stat().st_size < 0.75 * (SHIPPED / SERVED_FILE).stat().st_size
+    scenario = Path(__file__).parents[2] / "scenarios/how-it-works/quantization.scenario.yaml"
+    assert harness.cli.main(["run", str(scenario), "--weights", str(tmp_path)]) == 0
+    assert "already holds weights" in run("export", "--out", tmp_path, status=2)

@@ -112,6 +112,9 @@ class Form:
     def mask(self):
         return np.isin(np.arange(self.tokenizer.size), self.choices)
 
+    def allows(self, token):
+        return token in self.choices
+
     def accept(self, token):
         del self.parts[0]
 

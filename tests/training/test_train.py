@@ -78,14 +78,13 @@ def test_fine_tuning_teaches_a_manner_with_words_the_model_could_not_say(tmp_pat
     assert spelled(tuned, generate(tuned, asking("Can you explain parcels?"))) == answer
 
 
-def test_plain_text_with_a_new_vocabulary_in_int4(tmp_path, capsys):
+def test_plain_text_with_a_new_vocabulary(tmp_path, capsys):
     text = tmp_path / "notes.txt"
     text.write_text("The zorblax hums.\n\nA zorblax sleeps.\n")
-    options = ["--size", "small", "--vocabulary", text, "--precision", "int4", "--steps", 2, "--out", tmp_path]
+    options = ["--size", "small", "--vocabulary", text, "--steps", 2, "--out", tmp_path]
     assert main(["train", "--data", str(text), *map(str, options)]) == 0
     assert "no validation loss" in capsys.readouterr().out
-    model = load_model(tmp_path)
-    assert (model.weights.precision, model.tokenizer.split(" zorblax")) == ("int4", (" zorblax",))
+    assert load_model(tmp_path).tokenizer.split(" zorblax") == (" zorblax",)
 
 
 @pytest.mark.parametrize(
