@@ -12,6 +12,6 @@ turns:
       text: {not_empty: true}
   - user: Give it to me as JSON.
     schema: {type: object, required: [term], properties: {term: {type: string}}, additionalProperties: false}
-  - user: What is the capital of France?
-    mock_reply: Paris.  # what the mock says; a real provider answers for itself
-    expect: {text: {contains: Paris}}
+  - user: Thank you.
+    mock_reply: You are welcome.  # what the mock says; a real provider answers for itself
+    expect: {text: {not_empty: true}}

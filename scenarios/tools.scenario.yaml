@@ -7,9 +7,11 @@ tools:
     description: The current weather in a city.
     parameters: {type: object, required: [city], properties: {city: {type: string}}}
     result: {celsius: 31, sky: clear}
+rules:
+  - when: {tool_offered: get_weather}
+    tool_calls: [{name: get_weather, arguments: {city: Hanoi}}]
 turns:
   - user: What is the weather in Hanoi?
-    mock_tool_calls: {name: get_weather, arguments: {city: Hanoi}}
     mock_reply: It is 31 degrees and clear.
     expect:
       tool_calls: {length: 1}
