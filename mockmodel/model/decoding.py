@@ -148,8 +148,8 @@ class Decoding:
         if logits is None:
             return Logprob(spell(token), 0.0, ((spell(token), 0.0),)[:top])
         logprobs = log_softmax(logits)
-        top = min(top, len(logits))
-        leaders = (logits >= np.partition(logits, -top)[-top]).nonzero()[0]
+        last_place = -min(max(top, 1), len(logits))
+        leaders = (logits >= np.partition(logits, last_place)[last_place]).nonzero()[0]
         leaders = leaders[(-logits[leaders]).argsort(kind="stable")][:top]
         chosen = logprobs.item(self._decoder.sayable_array.searchsorted(token))
         return Logprob(spell(token), chosen, tuple([(spell(sayable[each]), logprobs.item(each)) for each in leaders]))

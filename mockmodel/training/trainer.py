@@ -15,6 +15,7 @@ from mockmodel.errors import UserError
 from mockmodel.model.weights import FORMAT, write_atomically
 from mockmodel.training.curve import History
 from mockmodel.training.examples import LEARN, TOKEN, Batch
+from mockmodel.training.muon import Muon
 from mockmodel.training.network import Network
 
 _MATRIX_RATE = 0.01
@@ -35,7 +36,7 @@ class Trainer:
         self.network = network.to(self.device)
         self.history = History([], [])
         self._steps = steps
-        self._half_precision = _has_bfloat16(self.device)
+        self._precision = torch.bfloat16 if _has_bfloat16(self.device) else torch.float32
         self._output_index = np.full(LEARN, _IGNORED)
         self._output_index[sayable] = np.arange(len(sayable))
         tables = [
@@ -43,7 +44,7 @@ class Trainer:
             {"params": [network.output.weight], "lr": _OUTPUT_RATE * pace},
         ]
         self._optimizers = [
-            torch.optim.Muon(network.layers.parameters(), lr=_MATRIX_RATE * pace, weight_decay=_WEIGHT_DECAY),
+            Muon(network.layers.parameters(), _MATRIX_RATE * pace, _WEIGHT_DECAY, self._precision),
             torch.optim.Adam(tables, betas=(0.9, 0.99), fused=True),
         ]
         self._rates = [(group, group["lr"]) for optimizer in self._optimizers for group in optimizer.param_groups]
@@ -81,7 +82,7 @@ class Trainer:
                 np.pad(targets, padding, constant_values=_IGNORED),
             )
         )
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._half_precision):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._precision == torch.bfloat16):
             logits = self.network(tokens, places)
         losses = functional.nll_loss(logits.log_softmax(1), wanted, ignore_index=_IGNORED, reduction="none")
         return losses.float().sum() / max(1, int((targets != _IGNORED).sum()))

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from mockmodel.chat import Conversation, Message
-from mockmodel.model import Job, job_seed
+from mockmodel.model import Job, Model, job_seed
 from mockmodel.model.prose import LONGEST_REPLY, Prose
 from mockmodel.model.scheduler import MOST_RUNNING
 from tests.model.helpers import QUESTIONS, asking, generate, job_for, spelled, together
@@ -125,6 +125,18 @@ def test_a_constraint_forces_and_masks_well_past_the_window(model):
     assert re.fullmatch(r"(A rate limit is \d ){150}", spelled(model, generation))
     assert generation.ended
     assert len(generation.logprobs) == len(generation.tokens) > 2 * model.window
+
+
+def test_checking_only_the_best_tokens_draws_what_the_whole_mask_would(model):
+    watched = Model(model.weights)
+    watched.decoder.watch = lambda step: None  # a watcher is shown the whole mask
+    choices = [token for token in model.decoder.sayable if token % 5 and token != model.tokenizer.end]
+    for question in QUESTIONS[:6]:
+        quick, whole = (
+            generate(each, asking(question), constraint=Form(model.tokenizer, "#" * 30, choices))
+            for each in (model, watched)
+        )
+        assert quick == whole
 
 
 @pytest.mark.parametrize(("cap", "text", "ended"), [(2, "ab", False), (3, "abc", True), (9, "abc", True)])
