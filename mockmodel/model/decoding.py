@@ -79,11 +79,7 @@ class Decoding:
         penalized = self._sampler.penalize(logits)
         if constraint is None:
             masked = penalized + self._prose.bias
-        elif (
-            not decoder.watch
-            and hasattr(constraint, "allows")
-            and (checked := self._checked(constraint, penalized)) is not None
-        ):
+        elif not decoder.watch and (checked := self._checked(constraint, penalized)) is not None:
             masked = checked
         else:
             mask = constraint.mask()
