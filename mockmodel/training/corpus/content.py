@@ -1,12 +1,15 @@
 """Loads the corpus's text from the data files: a folder for each language, and what all languages share."""
 
+import re
 import tomllib
+from collections import Counter
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct, convert
 
+WORD = re.compile(r"[^\W\d_]+")
 DATA = Path(__file__).parent / "data"
 CAPITAL_WEIGHT = 0.35
 
@@ -89,6 +92,17 @@ class Fields(Struct, forbid_unknown_fields=True):
 @cache
 def languages() -> dict[str, Language]:
     return {path.parent.name: _language(path) for path in sorted(DATA.glob("*/language.toml"))}
+
+
+@cache
+def telling_words() -> dict[str, list[str]]:
+    """For each English topic, the words of its answers and cues that few other topics have."""
+    words = {
+        name: sorted(set(WORD.findall(" ".join(topic.sentences + topic.cues))))
+        for name, topic in languages()["en"].topics.items()
+    }
+    topics_with = Counter(word.lower() for each in words.values() for word in each)
+    return {name: [word for word in each if topics_with[word.lower()] <= 3] for name, each in words.items()}
 
 
 @cache

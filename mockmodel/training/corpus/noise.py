@@ -4,9 +4,8 @@ import re
 from collections.abc import Sequence
 from random import Random
 
-from mockmodel.training.corpus.content import Language, languages, stock
+from mockmodel.training.corpus.content import WORD, Language, languages, stock
 
-WORD = re.compile(r"[^\W\d_]+")
 _SLOT = re.compile(r"\$[wns]")
 
 

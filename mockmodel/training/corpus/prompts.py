@@ -1,7 +1,7 @@
 """What the user types: a topic's cues, set in many frames among words that do not matter."""
 
-from mockmodel.training.corpus.content import Language, Topic, stock
-from mockmodel.training.corpus.noise import WORD, Noise, capitalized
+from mockmodel.training.corpus.content import Language, Topic, stock, telling_words
+from mockmodel.training.corpus.noise import Noise, capitalized
 
 
 def on_topic(noise: Noise, language: Language, topic: Topic) -> str:
@@ -72,7 +72,7 @@ def _clues(noise: Noise, language: Language, topic: Topic) -> list[str]:
     if roll < 0.35 or not topic.related:
         return [_cue(noise, topic)]
     related = topic.related.split()
-    prose = [word for word in WORD.findall(" ".join(topic.sentences + topic.cues)) if len(word) > 3]
+    prose = telling_words()[topic.name]
     if roll < 0.5:
         return [_cue(noise, topic), random.choice(related), random.choice(prose)]
     if roll < 0.7:  # the weight of the evidence decides
@@ -80,9 +80,9 @@ def _clues(noise: Noise, language: Language, topic: Topic) -> list[str]:
         if roll < 0.62:
             return [_cue(noise, topic), random.choice(rival.related.split() or language.filler)]
         return [_cue(noise, topic), _cue(noise, topic), random.choice(related), _cue(noise, rival)]
-    if roll < 0.9:
+    if roll < 0.93:
         return random.sample(related, 2) + random.sample(prose, random.randint(0, 1))
-    return random.sample(prose, random.randint(3, 5))
+    return random.choices(prose, k=4)
 
 
 def _garble(noise: Noise, question: str) -> str:

@@ -20,7 +20,7 @@ class Record:
     def __init__(self, random: Random, topic: Topic | None, size: int) -> None:
         self.random = random
         self.topic = topic or _NO_TOPIC
-        self.topical_share = 0.6 if topic else 0.2
+        self.topical_share = 0.6 if topic else 0.35
         self.mentions: list[str] = []
         self.data = self._object(size, depth=0)
 
@@ -48,7 +48,7 @@ class Record:
     def _topical(self) -> tuple[str, Any]:
         random, topic = self.random, self.topic
         roll = random.random()
-        if roll < 0.35:
+        if roll < 0.25:
             return self._key(fields().naming), topic.name
         if roll < 0.8:
             return self._key(fields().stating), random.choice(topic.leads)

@@ -6,8 +6,7 @@ from random import Random
 from typing import Literal, TypeVar
 from zlib import crc32
 
-from mockmodel.training.corpus.content import FollowUp, Language, Slots, Topic, stock
-from mockmodel.training.corpus.noise import WORD
+from mockmodel.training.corpus.content import WORD, FollowUp, Language, Slots, Topic, stock
 
 Length = Literal["brief", "usual", "detailed"]
 Choice = TypeVar("Choice")
