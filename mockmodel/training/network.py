@@ -62,6 +62,7 @@ class Network(nn.Module):
         self.layers = nn.ModuleList(Layer(shape) for _ in range(shape.layers))
         self.output = nn.Linear(shape.width, sayable, bias=False)
         nn.init.zeros_(self.output.weight)
+        nn.init.normal_(self.embedding.weight, std=0.1)  # so that what a rare token learns outweighs how it began
         turns = np.repeat(rotations(shape)[:, None], shape.heads, axis=1).astype(np.complex64)
         self.register_buffer("turns", torch.from_numpy(turns), persistent=False)
 

@@ -19,9 +19,13 @@ from mockmodel.training.muon import Muon
 from mockmodel.training.network import Network
 
 _MATRIX_RATE = 0.01
-_EMBEDDING_RATE = 0.05
+_EMBEDDING_RATE = 0.1
 _OUTPUT_RATE = 0.004
 _WEIGHT_DECAY = 0.02
+_TABLE_DECAY = 0.005
+_TABLE_EPSILON = 1e-5  # large, or Adam would move a rare token a full step for the faintest gradient
+_OPENING_TOKENS = 3  # an answer's first tokens choose its topic, and the rest mostly follows from them
+_OPENING_WEIGHT = 6
 _WARM_UP_STEPS = 20
 _DECAY_SHARE = 0.6  # the rates fall to zero over this last part of the run
 _IGNORED = -100
@@ -45,7 +49,7 @@ class Trainer:
         ]
         self._optimizers = [
             Muon(network.layers.parameters(), _MATRIX_RATE * pace, _WEIGHT_DECAY, self._precision),
-            torch.optim.Adam(tables, betas=(0.9, 0.99), fused=True),
+            torch.optim.AdamW(tables, betas=(0.9, 0.99), eps=_TABLE_EPSILON, weight_decay=_TABLE_DECAY, fused=True),
         ]
         self._rates = [(group, group["lr"]) for optimizer in self._optimizers for group in optimizer.param_groups]
 
@@ -57,8 +61,8 @@ class Trainer:
         left = 1 - self.done / self._steps
         for group, rate in self._rates:
             group["lr"] = rate * min((self.done + 1) / _WARM_UP_STEPS, 1, left / _DECAY_SHARE)
-        loss = self._loss(batch)
-        torch.autograd.backward(loss)
+        loss, weighted = self._losses(batch)
+        torch.autograd.backward(weighted)
         for optimizer in self._optimizers:
             optimizer.step()
             optimizer.zero_grad()
@@ -66,26 +70,29 @@ class Trainer:
 
     def validate(self, held_out: Batch) -> None:
         with torch.no_grad():
-            self.history.validation.append((self.done, self._loss(held_out).item()))
+            self.history.validation.append((self.done, self._losses(held_out)[0].item()))
 
-    def _loss(self, batch: Batch) -> Tensor:
-        """Cross-entropy over the answers alone: the model need not learn to write prompts."""
+    def _losses(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Cross-entropy over the answers alone, as prompts need not be learned; and the same with openings stressed."""
         following = batch[:, 1:].ravel()
         scored = (following & LEARN).nonzero()[0]
         targets = self._output_index[following[scored] & TOKEN]
         padding = (0, -len(scored) % _SCORED_STEP)
-        tokens, places, wanted = (
+        opening = (following[np.maximum(scored - _OPENING_TOKENS, 0)] & LEARN) == 0
+        tokens, places, wanted, weights = (
             torch.from_numpy(array).to(self.device)
             for array in (
                 batch[:, :-1] & TOKEN,
                 np.pad(scored, padding),
                 np.pad(targets, padding, constant_values=_IGNORED),
+                np.pad(np.where(opening, _OPENING_WEIGHT, 1), padding),
             )
         )
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self._precision == torch.bfloat16):
             logits = self.network(tokens, places)
         losses = functional.nll_loss(logits.log_softmax(1), wanted, ignore_index=_IGNORED, reduction="none")
-        return losses.float().sum() / max(1, int((targets != _IGNORED).sum()))
+        shares = losses.float() / max(1, int((targets != _IGNORED).sum()))
+        return shares.sum(), (shares * weights).sum()
 
     def save(self, path: Path, fingerprint: str) -> None:
         tensors = {f"network/{name}": tensor for name, tensor in self.network.state_dict().items()}
