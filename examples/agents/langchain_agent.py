@@ -3,7 +3,6 @@
 import os
 
 from langchain.agents import create_agent
-from langchain.agents.structured_output import ToolStrategy
 from pydantic import BaseModel, Field
 
 
@@ -27,7 +26,7 @@ def check_refund(order_id: str) -> dict[str, bool]:
     return {"refundable": True}
 
 
-agent = create_agent(os.environ["MODEL"], [get_order, check_refund], response_format=ToolStrategy(OrderSummary))
+agent = create_agent(os.environ["MODEL"], [get_order, check_refund], response_format=OrderSummary)
 
 if __name__ == "__main__":
     question = {"role": "user", "content": "Where is order A-4417, and can I get a refund?"}

@@ -73,6 +73,10 @@ class Grammar:
     def done(self) -> bool:
         return self._matcher is None
 
+    def allows(self, token: int) -> bool:
+        assert self._matcher
+        return self._matcher.validate_tokens([token]) == 1
+
     def mask(self) -> NDArray[np.bool_]:
         assert self._matcher
         bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)

@@ -34,7 +34,7 @@ def chat(client):
         return client.chat.completions.create(
             model="some-model",
             messages=[{"role": "user", "content": messages}] if isinstance(messages, str) else messages,
-            extra_headers={"x-mock-checks": "off"} | ({"x-mock-sampling": json.dumps(sampling)} if sampling else {}),
+            extra_headers={"x-mock-checks": "off"} | ({"x-mock-sampling": sampling} if sampling else {}),
             **settings,
         )
 

@@ -168,6 +168,13 @@ def test_json_mode_has_the_keys_that_the_prompt_asks_for(chat, prompt, types):
     assert {key: type(item) for key, item in value.items()} == types
 
 
+def test_a_schema_in_the_prompt_is_followed_only_when_json_is_asked_for(chat):
+    schema = record(size=integer(minimum=500))
+    system = {"role": "system", "content": f"Always respond with a JSON object for this schema: {json.dumps(schema)}"}
+    validate(json.loads(chat([system, {"role": "user", "content": "Go."}]).choices[0].message.content), schema)
+    assert '"size"' not in chat(f"What does this mean? {json.dumps(schema)}").choices[0].message.content
+
+
 def test_a_prefilled_brace_is_continued_as_json(claude):
     messages = [{"role": "user", "content": "Give the keys city and age."}, {"role": "assistant", "content": "{"}]
     reply = claude.messages.create(model="some-model", max_tokens=200, messages=messages)

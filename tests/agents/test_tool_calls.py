@@ -1,5 +1,7 @@
 import json
 
+import openai
+import pydantic
 import pytest
 
 from tests.agents.schemas import array, integer, record, string, validate
@@ -189,6 +191,34 @@ def test_a_rejected_output_is_tried_again_with_another_value(run, choice):
     first, second = (calls[0][1] for calls in rounds[1:])
     assert (first["days"], second["city"]) == (30, "Oslo")
     assert second["days"] != 30
+
+
+class Strict(pydantic.BaseModel):
+    code: str = pydantic.Field(pattern=r"^[A-Z]{3}\d$")
+    size: int = pydantic.Field(gt=500)
+    tags: list[str] = pydantic.Field(min_length=4)
+
+
+@pytest.mark.parametrize("worded", [str, lambda error: error.json(indent=2)], ids=["text", "json"])
+def test_keywords_that_the_framework_dropped_are_learned_from_its_complaint(run, worded):
+    with pytest.raises(pydantic.ValidationError) as error:
+        Strict(code="x", size=1, tags=[])
+    tools = [tool("Strict", code=string(), size=integer(), tags=array(string()))]
+    rounds, _ = run(
+        "Go.", tools, {"Strict": [f"{worded(error.value)}\nPlease fix your mistakes.", None]}, tool_choice="required"
+    )
+    Strict.model_validate(rounds[1][0][1])
+
+
+def test_an_output_that_is_never_accepted_ends_in_an_error(run):
+    with pytest.raises(openai.BadRequestError, match="rejected 10 answers through 'Report'"):
+        run("Go.", [tool("Report", city=string())], {"Report": "Please fix your mistakes."}, tool_choice="required")
+
+
+def test_a_lone_class_is_called_without_being_forced(chat):
+    tools = [tool("Person", name=string())]
+    assert calls_in(chat("Tell me about Ada Lovelace.", tools=tools)) == [("Person", {"name": "Ada Lovelace"})]
+    assert calls_in(chat("hello", tools=tools)) == []
 
 
 def test_a_tool_that_keeps_failing_is_tried_once_more(run):

@@ -5,6 +5,9 @@ hard schema holds up no other request.
 """
 
 import asyncio
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -13,6 +16,11 @@ from mockmodel.chat import Conversation, Output, Part
 from mockmodel.errors import ApiError
 from mockmodel.model import Model
 from mockmodel.replies.generated import prose
+from mockmodel.replies.generated.json_mode import asks_for_schema
+
+T = TypeVar("T")
+
+_planning: dict[Hashable, asyncio.Future[Any]] = {}
 
 
 async def draft(model: Model, conversation: Conversation, choice: int) -> tuple[Part, ...]:
@@ -40,29 +48,47 @@ async def _tool_calls(model: Model, conversation: Conversation, choice: int) -> 
         return ()
     from mockmodel.replies.generated.tools.choice import next_step
 
-    step = await asyncio.to_thread(next_step, conversation)
+    step = await _planned(next_step, conversation)
     if not (step.wanted or step.closing):
         return ()
     from mockmodel.replies.generated.structured import write
     from mockmodel.replies.generated.tools.calls import plan_calls
 
-    calls = await asyncio.to_thread(plan_calls, step, conversation.parallel_tools)
+    calls = await _planned(plan_calls, step, conversation.parallel_tools)
     return tuple(await asyncio.gather(*[write(model, conversation, call, choice, n) for n, call in enumerate(calls)]))
 
 
 async def _message(model: Model, conversation: Conversation, choice: int) -> Part:
     # Starting the answer with a brace is the old way to ask for JSON.
-    output = conversation.output or (Output() if conversation.prefill.strip() == "{" else None)
+    in_words = conversation.prefill.strip() == "{" or (not conversation.prefill and asks_for_schema(conversation))
+    output = conversation.output or (Output() if in_words else None)
     if output is None:
         return await prose.text(model, conversation, choice)
     from mockmodel.replies.generated.structured import certain, plan_output, write
 
-    planned = await asyncio.to_thread(plan_output, conversation, output)
-    part = await write(model, replace(conversation, prefill=""), planned, choice)
+    planned = await _planned(plan_output, conversation)
+    part = await write(model, conversation, planned, choice)
     if output.unquoted and part.text.startswith('"'):
-        return certain(model, conversation, msgspec.json.decode(part.text))
+        return certain(model, msgspec.json.decode(part.text), conversation.top_logprobs)
     if start := conversation.prefill.strip():
         if not part.text.startswith(start):
             raise ApiError("invalid_request", "Structured output cannot continue a prefilled answer.")
-        return certain(model, conversation, part.text.removeprefix(start))
+        return certain(model, part.text.removeprefix(start), conversation.top_logprobs)
     return part
+
+
+async def _planned(plan: Callable[..., T], *arguments: object) -> T:
+    """Runs in a thread, and only once for all the choices of a request, as they have the same plan."""
+    key = (plan, *map(id, arguments))
+    if key not in _planning:
+        # The callback holds the arguments, so that their ids stay theirs until the entry is gone.
+        _planning[key] = asyncio.ensure_future(asyncio.to_thread(plan, *arguments))
+        _planning[key].add_done_callback(partial(_forget, key, arguments))
+    result: T = await asyncio.shield(_planning[key])
+    return result
+
+
+def _forget(key: Hashable, arguments: object, done: asyncio.Future[Any]) -> None:
+    del _planning[key]
+    if not done.cancelled():
+        done.exception()  # or asyncio logs it, when the client has left and nobody waits

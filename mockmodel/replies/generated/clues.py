@@ -43,12 +43,15 @@ _KNOWN = {name.lower(): kind for kind, names in (("city", CITIES), ("country", C
 _KNOWN |= dict.fromkeys(
     words("English Spanish French German Italian Portuguese Vietnamese Japanese Chinese"), "language"
 )
+_KNOWN |= dict.fromkeys(words("Monday Tuesday Wednesday Thursday Friday Saturday Sunday tomorrow yesterday"), "day")
 _SPELLED = {name.lower(): name for name in (*CITIES, *COUNTRIES)}
 _KNOWN_FORM = rf"(?i:{'|'.join(sorted([*_KNOWN, *_NUMBER_WORDS[1:]], key=len, reverse=True))})\b(?! [A-Z][a-z]|/\w+_)"
 _VALUE = re.compile(
     rf"(?<!\w)(?:(?P<known>{_KNOWN_FORM})|{'|'.join(f'(?P<{kind}>{form})' for kind, form in _FORMS.items())})"
 )
-_EXPRESSION = re.compile(rf"(?<![\w.-])\(*{_NUMBER}\)*(?: ?(?:[+*/^%]|\*\*|(?<= )-) ?\(*{_NUMBER}\)*)+")
+_EXPRESSION = re.compile(
+    rf"(?<![\w.-])\({{0,4}}{_NUMBER}\){{0,4}}(?: ?(?:[+*/^%]|\*\*|(?<= )-) ?\({{0,4}}{_NUMBER}\){{0,4}})+"
+)
 _TOPIC = re.compile(
     r"\b(?:about|for|in|on|regarding) (?:the |an? )?(\w[\w '-]{1,60}?)(?=$|[.,;:?!\n]| and | then | please)"
 )
@@ -84,6 +87,7 @@ class Clues:
             self.all += list(_read_result(result, source))[:_MOST_CLUES]
         if sentence := self.request.strip().partition("\n")[0][:_LONGEST_REQUEST]:
             self.all.append(Clue(sentence, ("request",), (-1, 0)))
+        self._as_typed = f" {re.sub('[.,;:?!]{1,3}( |$)', ' ', self.request)} "
         self._words = f" {' '.join(words(self.request))} "
 
     def from_place(self, start: int) -> "Clues":
@@ -97,7 +101,7 @@ class Clues:
         if not isinstance(option, str) or len(option) > 60:
             return None
         if re.search(r"\d|[^\x00-\x7f]", option) or option.lower() in FILLER:
-            place = f" {re.sub('[.,;:?!]+( |$)', ' ', self.request)} ".find(f" {option} ") if len(option) > 1 else -1
+            place = self._as_typed.find(f" {option} ") if len(option) > 1 else -1
         else:
             place = self._words.find(f" {' '.join(words(option))} ")
         return Clue(option, ("option",), (-2, place)) if place >= 0 else None

@@ -18,19 +18,22 @@ _LISTED_KEYS = re.compile(
     rf"\b(?:keys?|fields?|propert(?:y|ies)|attributes?)(?: called| named| are)?:? ({_NAME}{_NEXT_NAME}{{0,20}})"
     rf"|\bwith (?:the |an? )?({_NAME}{_NEXT_NAME}{{1,20}})"
 )
+_ASKS_FOR_JSON = re.compile(r"\b(?:respond|reply|return|answer|output|provide)\b[^.\n]{0,80}\bjson\b", re.IGNORECASE)
 _QUOTED_KEY = re.compile(r"[{,]\s{0,20}['\"](\w{1,40})['\"]\s{0,2}:")
+
+
+def asks_for_schema(conversation: Conversation) -> bool:
+    """Where a provider has no JSON mode, frameworks put the schema in the prompt and ask for JSON in words."""
+    texts = _instructions(conversation)
+    return any('"properties"' in text and _ASKS_FOR_JSON.search(text) and _schemas_in(text) for text in texts)
 
 
 def wished_schemas(conversation: Conversation) -> Iterator[str]:
     """Schemas to try in turn. The last one can always be met."""
-    system = [message.text for message in conversation.messages if message.role == "system"]
-    user = [message.text for message in conversation.messages if message.role == "user"]
-    texts = [text[-_READ_CHARACTERS:] for text in user[-1:] + system[-2:] + user[:1]]
+    texts = _instructions(conversation)
+    # An example of a schema may come before the real one.
+    yield from [json.dumps({**schema, "type": "object"}) for text in texts for schema in _schemas_in(text)[-1:]][:1]
     found = [value for text in texts for value in _objects_in(text)]
-    for value in found:
-        if isinstance(value.get("properties"), dict):
-            yield json.dumps({**value, "type": "object"})
-            break
     if found:
         yield json.dumps(_like(found[0], 0))
     for text in texts:
@@ -38,6 +41,16 @@ def wished_schemas(conversation: Conversation) -> Iterator[str]:
             yield json.dumps(_object({key: {"type": _likely_type(key)} for key in keys}))
             break
     yield json.dumps(_object({"answer": {"type": "string"}}))
+
+
+def _instructions(conversation: Conversation) -> list[str]:
+    system = [message.text for message in conversation.messages if message.role == "system"]
+    user = [message.text for message in conversation.messages if message.role == "user"]
+    return [text[-_READ_CHARACTERS:] for text in user[-1:] + system[-2:]]
+
+
+def _schemas_in(text: str) -> list[dict[str, Any]]:
+    return [value for value in _objects_in(text) if isinstance(value.get("properties"), dict)]
 
 
 def _objects_in(text: str) -> Iterator[dict[str, Any]]:

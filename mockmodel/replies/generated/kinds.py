@@ -35,7 +35,7 @@ _PLACES = ("city", "place", "country", "quoted", "name", "term")
 
 EMAIL = Kind(("email",), tuple(f"{name.lower()}@example.com" for name in _GIVEN_NAMES))
 URL = Kind(("url",), tuple(f"https://example.com/{page}" for page in ("docs", "about", "news", "help")))
-DATE = Kind(("date",), _listed("2025-03-14, 2025-06-02, 2024-11-20, 2025-09-08"))
+DATE = Kind(("date", "day"), _listed("2025-03-14, 2025-06-02, 2024-11-20, 2025-09-08"))
 MOMENT = Kind(("moment",), tuple(f"{day}T{hour}:30:00Z" for day, hour in zip(DATE.usual, range(10, 14), strict=True)))
 UNKNOWN = Kind()
 

@@ -5,14 +5,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
+from msgspec.structs import replace
 
-from mockmodel.chat import Conversation, Logprob, Output, Part
+from mockmodel.chat import Conversation, Logprob, Part, PartKind
 from mockmodel.errors import ApiError
 from mockmodel.model import Job, Model, job_seed
 from mockmodel.model.grammar import Grammar
 from mockmodel.replies.generated.clues import Clues
 from mockmodel.replies.generated.json_mode import wished_schemas
 from mockmodel.replies.generated.schema.checking import is_valid
+from mockmodel.replies.generated.schema.complaints import lessons
 from mockmodel.replies.generated.schema.effort import bounded
 from mockmodel.replies.generated.schema.node import Node
 from mockmodel.replies.generated.schema.plan import Plan, filled, segments
@@ -37,44 +39,48 @@ def plan_json(subject: str, schema: str, state: State, tool: str = "", *wishes: 
         return Planned(root, Planner(state).plan(root, *wishes), tool)
 
 
-def plan_output(conversation: Conversation, output: Output) -> Planned:
+def plan_output(conversation: Conversation) -> Planned:
     turn = open_turn(conversation)
     clues = Clues(turn.request, turn.results)
-    *wished, last = wished_schemas(conversation) if output.schema is None else [output.schema]
+    learned = lessons([turn.request])
+    given = conversation.output.schema if conversation.output else None
+    *wished, last = wished_schemas(conversation) if given is None else [given]
     for schema in wished:
         with suppress(ApiError):
-            return plan_json("The schema in the prompt", schema, State(clues))
-    return plan_json("The output schema", last, State(clues))
+            return plan_json("The schema in the prompt", schema, State(clues, lessons=learned))
+    return plan_json("The output schema", last, State(clues, lessons=learned))
 
 
 async def write(model: Model, conversation: Conversation, planned: Planned, choice: int, index: int = 0) -> Part:
     """`index` tells apart the calls of one reply."""
-    tokenizer, pieces = model.tokenizer, list(segments(planned.plan))
+    kind: PartKind = "tool_call" if planned.tool else "text"
+    top_logprobs = None if planned.tool else conversation.top_logprobs
+    # The model has only ever written objects, so it gets any other value as the property of one.
+    is_object = isinstance(planned.plan, dict)
+    pieces = list(segments(planned.plan if is_object else {"answer": planned.plan}))
     fixed = [piece for piece in pieces if isinstance(piece, str)]
     if len(fixed) < len(pieces) and sum(map(len, fixed)) <= _MOST_DECODED_CHARACTERS:
         job = Job(
-            model.prompt(conversation, "tool_call" if planned.tool else "json", planned.tool),
+            model.prompt(replace(conversation, prefill=""), "tool_call" if planned.tool else "json", planned.tool),
             conversation.sampling,
             job_seed(conversation, choice, f"{planned.tool} {index}"),
-            constraint=Grammar(tokenizer, pieces),
-            top_logprobs=None if planned.tool else conversation.top_logprobs,
+            constraint=Grammar(model.tokenizer, pieces),
+            top_logprobs=top_logprobs,
         )
         written = await model.generate(job)
-        part = Part(
-            "tool_call" if planned.tool else "text", tokenizer.pieces(written.tokens), planned.tool, written.logprobs
-        )
+        part = Part("text", model.tokenizer.pieces(written.tokens), logprobs=written.logprobs)
+        if not is_object:
+            part = certain(model, part.text[len(fixed[0]) : -1], top_logprobs)
         if await asyncio.to_thread(_is_instance, part.text, planned.root):
-            return part
+            return replace(part, kind=kind, name=planned.tool)
     # The model has no say, or its words broke a condition. The plan's samples were validated already.
-    text = msgspec.json.encode(filled(planned.plan)).decode()
-    return (
-        Part("tool_call", tokenizer.split(text), planned.tool) if planned.tool else certain(model, conversation, text)
-    )
+    part = certain(model, msgspec.json.encode(filled(planned.plan)).decode(), top_logprobs)
+    return replace(part, kind=kind, name=planned.tool)
 
 
-def certain(model: Model, conversation: Conversation, text: str) -> Part:
-    """Text in which no token was open to choice."""
-    tokens, top = model.tokenizer.encode(text), conversation.top_logprobs
+def certain(model: Model, text: str, top: int | None) -> Part:
+    """Text that was not sampled as it stands, so its tokens count as forced."""
+    tokens = model.tokenizer.encode(text)
     spelled = [] if top is None else map(model.tokenizer.token_bytes, tokens)
     logprobs = tuple([Logprob(token, 0.0, ((token, 0.0),)[:top]) for token in spelled])
     return Part("text", model.tokenizer.pieces(tokens), logprobs=logprobs)

@@ -42,7 +42,8 @@ def objects(planner: "Planner", case: Case, spot: Spot) -> Iterator[Plan]:
         if first_error(each(case, "propertyNames"), name):
             return None
         inner = replace(spot, path=(*spot.path, name), key=name, rivals=rivals, needs_clue=needs_clue)
-        return _first(planner, _property_nodes(case, name), inner)
+        nodes, lesson = _property_nodes(case, name), state.lessons.get(name)
+        return (lesson and _first(planner, [*nodes, lesson], inner)) or _first(planner, nodes, inner)
 
     if spot.needs_clue or max(len(required), fewest) > most:
         return
@@ -113,8 +114,9 @@ def arrays(planner: "Planner", case: Case, spot: Spot) -> Iterator[Plan]:
     state, spot = planner.state, _inside(case, spot)
     fewest, most = size_range(case, "Items")
     own = stems(spot.key[:80])
+    spend(len(state.clues.all) // 64)
     for clue in state.clues.all:
-        unused = clue not in state.used and isinstance(clue.value, list) and (state.is_call or clue.labels & own)
+        unused = isinstance(clue.value, list) and clue not in state.used and (state.is_call or clue.labels & own)
         if unused and first_error(case, clue.value) is None:
             state.used += (clue,)
             yield clue.value

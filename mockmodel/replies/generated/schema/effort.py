@@ -50,8 +50,8 @@ def timed(pattern: str) -> Iterator[float]:
 
 @contextmanager
 def bounded(subject: str) -> Iterator[None]:
-    """Gives the work inside its allowance, and turns its failure into an error about `subject`."""
-    token = allowance.set(Allowance())
+    """Gives the work inside an allowance, unless it has one, and turns its failure into an error about `subject`."""
+    token = allowance.set(allowance.get(Allowance()))
     try:
         yield
     except SchemaError as error:

@@ -19,6 +19,7 @@ from mockmodel.replies.generated.schema.spot import Spot, State, suited
 from mockmodel.replies.generated.words import stems
 
 MAX_BLANKS = 32  # past these the model is not asked, which keeps a huge instance quick
+_MOST_FROM_CLUES = 64
 _MOST_OPTIONS = 6
 _MOST_WORDS = 20
 _LONGEST_OPTION = 200
@@ -29,10 +30,11 @@ _RESTRICTIONS = ("pattern", "not", "if", "oneOf")
 def members(state: State, case: Case, spot: Spot) -> Iterator[Plan]:
     """Plans for a case that has an enum."""
     allowed = sorted(min(each(case, "enum"), key=len), key=lambda member: member is None)
-    spend(len(allowed) // 8)
+    searched = allowed[: 2000 if state.leaves < _MOST_FROM_CLUES else 0]
+    spend((len(allowed) + len(state.clues.all)) // 64 + len(searched) // 2)
     given = {clue.value: clue for clue in state.clues.all if isinstance(clue.value, str | int | float)}
     found = []
-    for member in allowed[:2000]:
+    for member in searched:
         clue = given.get(member) if isinstance(member, str | int | float) and member is not True else None
         if clue := state.clues.mention(member) or (clue if clue and clue.labels & stems(spot.key[:80]) else None):
             found.append((clue, member))
@@ -51,7 +53,8 @@ def scalars(state: State, case: Case, spot: Spot, type_name: str) -> Iterator[Pl
     by_format = [formats.KINDS[name] for name in each(case, "format") if name in formats.KINDS]
     kind = by_format[0] if by_format and type_name == "string" else spot.kind(description, type_name != "string")
 
-    if state.leaves < 4 * MAX_BLANKS:
+    if state.leaves < _MOST_FROM_CLUES:
+        spend(len(state.clues.all) // 8)
         yield from _from_clues(state, suited(state.clues, spot, kind, type_name, state.is_call)[:12])
     if spot.needs_clue:
         return

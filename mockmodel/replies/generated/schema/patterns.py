@@ -12,7 +12,7 @@ from llguidance import LLMatcher, LLParserLimits, LLTokenizer
 
 from mockmodel.replies.generated.schema.effort import MAX_STRING_LENGTH, SchemaError, spend, timed
 
-MAX_PATTERN_LENGTH = 10_000
+MAX_PATTERN_SIZE = 10_000
 
 # An escape, a class, a group's opening, a count, or one character.
 _SYMBOL = regex.compile(
@@ -40,10 +40,10 @@ def matches(pattern: str, text: str) -> bool:
         return _compiled(pattern).search(text, timeout=seconds, concurrent=True) is not None
 
 
-@lru_cache(256)
+@lru_cache(64)
 def _compiled(pattern: str) -> regex.Pattern[str]:
     # The regex library writes out every counted repetition, so their product must be known first.
-    if len(pattern) > MAX_PATTERN_LENGTH or _unrolled_size(_parsed(pattern)) > MAX_STRING_LENGTH // 5:
+    if len(pattern) > MAX_PATTERN_SIZE or _unrolled_size(_parsed(pattern)) > MAX_PATTERN_SIZE:
         raise SchemaError(f"has a pattern that is too large: {pattern[:80]!r}")
     try:
         return regex.compile("".join(map(_for_python, _SYMBOL.findall(pattern))), cache_pattern=False)
@@ -96,12 +96,13 @@ def samples(patterns: Sequence[str], shortest: int, longest: float) -> Iterator[
             most = min(longest, shortest + slack)
             length = f"/{alphabet}{{{shortest},{'' if most == inf else most}}}/"
             grammar = f"start: TEXT\nTEXT: {' & '.join(terms if most == inf and not shortest else [*terms, length])}"
-            spend(100)
-            if (first := _walk(grammar, 0, patterns[0])) is not None:
-                yield first
-                for seed in count(1):
-                    spend(20 + len(first))
-                    yield _walk(grammar, seed, patterns[0]) or first
+            for seed in count():
+                text, steps = _walk(grammar, seed, patterns[0])
+                spend(steps)
+                if text is not None:
+                    yield text
+                elif not seed:
+                    break
             if most == longest:
                 break
 
@@ -176,18 +177,18 @@ def _bytes_tokenizer() -> LLTokenizer:
     return LLTokenizer("byte")
 
 
-def _walk(grammar: str, seed: int, pattern: str) -> str | None:
-    """One string of the grammar, in runs of letters or digits. None when it has none."""
+@lru_cache(256)
+def _walk(grammar: str, seed: int, pattern: str) -> tuple[str | None, int]:
+    """One string of the grammar, if it has any, and the steps to charge for it whether or not it was cached."""
     with timed(pattern):
         matcher = LLMatcher(_bytes_tokenizer(), grammar, log_level=0, limits=_LIMITS)
     random = Random(seed)
     enough = _COMFORTABLE_LENGTH + seed % 4 if seed % 8 < 6 else 0
     classes = [_LOWER, _UPPER, _DIGITS, _MARKS, _OTHERS]
     text, run = bytearray(), 0
-    while not matcher.is_error():
+    while not matcher.is_error() and len(text) <= MAX_STRING_LENGTH:
         if matcher.is_accepting() and (len(text) >= enough or matcher.is_stopped()):
-            return text.decode()
-        spend()
+            return text.decode(), 30 + len(text)
         with timed(pattern):
             allowed = matcher.compute_logit_bias()
         order = classes
@@ -205,6 +206,5 @@ def _walk(grammar: str, seed: int, pattern: str) -> str | None:
         run = 0 if characters is _MARKS else run + 1
         text.append(byte)
         matcher.consume_token(byte)
-    if "NoExtension" not in matcher.get_error():
-        spend(10_000)  # the library ran to one of its own limits, or could not read the pattern
-    return None
+    # Any other end means that the library ran to one of its own limits, or could not read the pattern.
+    return None, 100 if "NoExtension" in matcher.get_error() else 5000

@@ -1,6 +1,5 @@
 """Reads a JSON Schema of any draft into Nodes. References are resolved within the document, and never fetched."""
 
-import ast
 import re
 from collections import deque
 from contextlib import suppress
@@ -48,6 +47,7 @@ _LOOKUP_FAILURES = (Unresolvable, AttributeError, LookupError, TypeError, ValueE
 # Where a provider lacks a keyword, SDKs move it to the description, and still check the answer against it.
 # Anthropic's writes "{minimum: 1, maximum: 5}", and pydantic-ai "(minLength=1, maxLength=5)".
 _MOVED_KEYWORD = re.compile(r"(?:^|[{(]|, )([a-z][A-Za-z]{2,20})(?:: |=)")
+_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 _MOVABLE = {*_PLAIN, "const"} - {"type", "required"}
 
 
@@ -198,9 +198,9 @@ def _moved_keywords(node: Node) -> Node:
     for keyword, text in zip(found[::2], found[1::2], strict=True):
         if keyword in _MOVABLE:
             value: object = text
-            if keyword not in ("pattern", "format") and "\\" not in text:
-                with suppress(SyntaxError, ValueError, TypeError, MemoryError):
-                    value = msgspec.to_builtins(ast.literal_eval(text))
+            if keyword not in ("pattern", "format"):
+                with suppress(msgspec.DecodeError):  # the text is Python's repr
+                    value = msgspec.json.decode(_PYTHON_WORDS.get(text, text.replace("'", '"')))
             with suppress(SchemaError):
                 wish.update({"enum": [value, text]} if keyword == "const" else {keyword: _plain(keyword, value)})
     return wish

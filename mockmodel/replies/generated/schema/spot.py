@@ -1,6 +1,7 @@
 """Where a value stands in the instance, and which values from the conversation suit it there."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from mockmodel.replies.generated.clues import Clue, Clues
@@ -44,6 +45,7 @@ class State:
     is_call: bool = False  # the arguments of a tool that acts, rather than an answer
     used: tuple[Clue, ...] = ()
     refused: tuple[object, ...] = ()  # values of an attempt that the client sent back
+    lessons: Mapping[str, Node] = field(default_factory=dict)  # see complaints.py
     room: float = 0  # how many more optional values fit
     leaves: int = 0
 

@@ -10,10 +10,12 @@ import msgspec
 
 from mockmodel.chat import Tool, ToolCall
 from mockmodel.replies.generated.clues import Clue, Clues, shortened
+from mockmodel.replies.generated.schema.complaints import lessons
+from mockmodel.replies.generated.schema.effort import bounded
 from mockmodel.replies.generated.schema.node import Node
 from mockmodel.replies.generated.schema.spot import State
 from mockmodel.replies.generated.structured import Planned, plan_json
-from mockmodel.replies.generated.tools.choice import Step, failed_calls
+from mockmodel.replies.generated.tools.choice import MAX_REJECTIONS, Step, failed_calls
 from mockmodel.replies.generated.tools.fit import fitting
 
 _MOST_CALLS = 8
@@ -21,12 +23,14 @@ _CLAUSE = re.compile(r".+?(?:[.?!;,] |\n| and | then |$)", re.DOTALL)
 _OBJECT = Node(type=["object"])
 
 
+@bounded("The schemas of the tools")
 def plan_calls(step: Step, parallel: bool) -> list[Planned]:
-    """None when it is time to answer in words."""
+    """No calls when it is time to answer in words."""
     turn = step.turn
     asked, known = Clues(turn.request), Clues(turn.request, turn.results)
     failed = failed_calls(turn)
     refused = tuple(_refused_values(failed, shortened(turn.results[-1].text))) if failed else ()
+    learned = lessons([result.text for result in turn.results[-MAX_REJECTIONS:]]) if failed else {}
     due: list[tuple[Planned, State]] = []
     starts = {tool: _clause_of(tool, asked.request) if len(step.wanted) > 1 else 0 for tool in step.wanted}
     for tool, start in sorted(starts.items(), key=lambda pair: pair[1]):
@@ -34,10 +38,10 @@ def plan_calls(step: Step, parallel: bool) -> list[Planned]:
         calls = list(_calls_for(tool, asked.from_place(start), known.from_place(start), start))
         due += calls[made:]
         if failed and failed[0].name == tool.name and made == len(calls) == 1:
-            state = State(known, is_call=True, refused=refused)
+            state = State(known, is_call=True, refused=refused, lessons=learned)
             due.append((_plan(tool, state), state))
     if not due:
-        state = State(known, is_call=not step.closes_with_output, refused=refused)
+        state = State(known, is_call=not step.closes_with_output, refused=refused, lessons=learned)
         return [_plan(step.closing, state)] if step.closing else []
     if re.search(r"\b(?:then|after that|afterwards)\b", asked.request, re.IGNORECASE):
         due = [pair for pair in due if pair[0].tool == due[0][0].tool]

@@ -10,7 +10,7 @@ from mockmodel.replies.generated.tools.fit import best, fitting, is_output_tool
 from mockmodel.replies.generated.turn import Turn, open_turn
 
 MAX_ROUNDS = 10
-_MOST_OUTPUT_ATTEMPTS = 4
+MAX_REJECTIONS = 10
 
 _ASKS_FOR_RETRY = re.compile(
     r"try again|validation error|fix (?:the|your) (?:error|mistake)|please retry", re.IGNORECASE
@@ -37,9 +37,16 @@ def next_step(conversation: Conversation) -> Step:
     turn = open_turn(conversation, outputs)
     request = shortened(turn.request)
     attempts = [call for call in turn.calls if call.name in outputs]
+    if len(attempts) >= MAX_REJECTIONS and failed_calls(turn):
+        # LangChain would ask again for ever.
+        raise ApiError(
+            "invalid_request",
+            f"The client rejected {len(attempts)} answers through '{attempts[-1].name[:80]}', for a reason that its "
+            f"schema does not state. Script the answer with a rule. The last complaint: {turn.results[-1].text[:300]}",
+        )
     finishing = attempts or turn.rounds >= MAX_ROUNDS or (outputs and _follows_calls_in_words(turn, acting))
     wanted = [] if finishing else _wanted(turn, request, acting)
-    if outputs and (forced or not attempts or (len(attempts) < _MOST_OUTPUT_ATTEMPTS and failed_calls(turn))):
+    if outputs and (forced or not attempts or failed_calls(turn)):
         return Step(turn, wanted, best(list(outputs.values()), request), closes_with_output=True)
     if not forced:
         return Step(turn, wanted, None)

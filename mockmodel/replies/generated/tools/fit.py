@@ -20,7 +20,7 @@ _OUTPUT_NAME = re.compile(
     re.IGNORECASE,
 )
 _OUTPUT_DESCRIPTION = re.compile(r"\bfinal (?:response|answer|result|output)|ends th\w+ conversation", re.IGNORECASE)
-_CLASS_NAME = re.compile(r"(?:[A-Z]+[a-z0-9]*)++")
+_CLASS_NAME = re.compile(r"[A-Z][A-Za-z0-9]*")
 _ACTIONS = stems(
     "add book calculate cancel check create delete fetch find get list look lookup read run search send set"
 )
@@ -60,8 +60,12 @@ def is_output_tool(tool: Tool, forced: bool) -> bool:
     """
     if _OUTPUT_NAME.search(tool.name) and "finaliz" not in tool.name.lower():
         return True
-    is_class = forced and _CLASS_NAME.fullmatch(tool.name) and not _ACTIONS & stems(words(tool.name)[0])
-    return bool(is_class or _OUTPUT_DESCRIPTION.search(tool.description[:120]))
+    return (forced and _is_class(tool)) or bool(_OUTPUT_DESCRIPTION.search(tool.description[:120]))
+
+
+def _is_class(tool: Tool) -> bool:
+    """Named as a kind of thing (Invoice), and not as an action (GetInvoice)."""
+    return bool(_CLASS_NAME.fullmatch(tool.name)) and not _ACTIONS & stems(words(tool.name)[0])
 
 
 def fitting(tools: Sequence[Tool], request: str, system: str = "") -> list[Tool]:
@@ -100,6 +104,8 @@ def _fallback(tools: Sequence[Tool], request: str, system: str) -> list[Tool]:
         return []
     if len(named := _named_in(system, tools)) == 1:
         return named
+    if len(tools) == 1 and _is_class(tools[0]) and not _profile(tools[0]).near_name:
+        return list(tools)  # structured output, asked of a model whose calls cannot be forced
     searches = [
         tool for tool in tools if _SEARCH & stems(tool.name) and _profile(tool).name <= related(_SEARCH) | _SEARCH
     ]
