@@ -38,11 +38,11 @@ def _as_question(tokenizer: Tokenizer, cache: Cache, text: str) -> Span:
 
 
 def _words(transformer: Transformer, tokenizer: Tokenizer, text: str) -> Floats:
-    """The sum of the tokens' embeddings, in which rare tokens count for more."""
+    """The sum of the tokens' directions, in which rare tokens count for more."""
     tokens, counts = np.unique(tokenizer.encode(" " + text.lower()), return_counts=True)
     weights = np.rint(np.sqrt(counts) * (1 + np.clip(tokens - len(BYTES), 0, _COMMON_TOKENS) // 20))
-    rows = np.rint(transformer.embedding[tokens] * 16).astype(np.float64)
-    total: Floats = np.rint(weights @ rows / 16).astype(np.float32)
+    directions = np.rint(_unit(np.rint(transformer.embedding[tokens] * 1024)) * 256).astype(np.float64)
+    total: Floats = np.rint(weights @ directions / 16).astype(np.float32)
     return total
 
 
