@@ -64,6 +64,9 @@ class Client:
             _receive(response, reading, start, timeout, deadline)
         finally:
             response.close()
+        # llama-server closes the connection after a stream without saying so, and the next request would race that.
+        if turn.stream and reply.headers.get("server") == "llama.cpp":
+            transport.close()
         return reading.finish(perf_counter() - start)
 
     def _transport(self, url: httpx.URL) -> httpx.HTTPTransport:

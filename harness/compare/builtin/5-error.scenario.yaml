@@ -1,0 +1,11 @@
+name: error
+# Values that every provider refuses before it generates anything.
+raw:
+  openai: {temperature: -1}
+  openai-responses: {temperature: -1}
+  anthropic: {max_tokens: -1}
+  gemini: {generationConfig: {temperature: -1}}
+  gemini-interactions: {generation_config: {temperature: -1}}
+turns:
+  - user: Hello.
+    expect: {error.kind: invalid_request}

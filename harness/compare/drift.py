@@ -1,0 +1,201 @@
+"""Snapshots of each target's shapes, and what has changed since one was taken."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from harness.compare import variation
+from harness.compare.samples import CHUNK, Column, Sample
+from harness.compare.shapes import UNTAGGED, Shape, field_path, item_path, union
+from harness.reports.text import shorten
+from harness.targets import Target
+from mockmodel.errors import UserError
+
+VERSION = 1
+_SAMPLE_WIDTH = 160
+
+ChangeKind = Literal["removed", "retyped", "newly null", "added"]
+
+
+class Saved(Struct, forbid_unknown_fields=True):
+    dialect: str
+    model: str
+    answered_by: str
+    kinds: dict[str, Shape]
+
+
+class Snapshot(Struct, forbid_unknown_fields=True):
+    """It holds field names and types, and no values."""
+
+    version: int
+    targets: dict[str, Saved]
+
+    def counterpart(self, target: Target) -> str:
+        """The target of that name or else the only one of its dialect, so that the mock can be checked against live."""
+        alike = [name for name, saved in self.targets.items() if saved.dialect == target.dialect]
+        if target.name in alike:
+            return target.name
+        if len(alike) != 1:
+            raise UserError(f"the snapshot has no target {target.name}; it has {', '.join(self.targets) or 'none'}")
+        return alike[0]
+
+
+class Change(Struct, frozen=True):
+    change: ChangeKind
+    family: str
+    path: str
+    was: str
+    now: str
+    sample: str
+    seen_in: str
+
+    @property
+    def breaks(self) -> bool:
+        return self.change != "added"
+
+
+class Drift(Struct):
+    target: str
+    against: str  # which target of the snapshot, and who answered for it
+    replies_checked: int
+    changes: list[Change]
+
+    @property
+    def passed(self) -> bool:
+        """A check that had nothing to look at has not passed."""
+        return self.replies_checked > 0 and not any(change.breaks for change in self.changes)
+
+
+def take_snapshot(columns: list[Column]) -> Snapshot:
+    targets = {}
+    for column in columns:
+        kinds: dict[str, Shape] = {}
+        for sample in column.sound():
+            kinds.setdefault(sample.kind, Shape()).absorb(sample.shape)
+        saved = {kind: shape.without_examples() for kind, shape in sorted(kinds.items())}
+        targets[column.target.name] = Saved(column.target.dialect, column.target.model, column.answered_by, saved)
+    return Snapshot(VERSION, targets)
+
+
+def load_snapshot(path: Path) -> Snapshot:
+    try:
+        data = msgspec.json.decode(path.read_text(encoding="utf-8-sig"))
+        version = data.get("version") if isinstance(data, dict) else None
+        if isinstance(version, int) and version > VERSION:
+            raise UserError(f"{path} has format version {version}; this harness reads {VERSION}, so upgrade it")
+        return msgspec.convert(data, Snapshot)
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}; --save writes a snapshot") from None
+    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise UserError(f"{path} is not a snapshot from `harness compare --save`: {error}") from None
+
+
+def check(column: Column, snapshot: Snapshot) -> Drift:
+    name = snapshot.counterpart(column.target)
+    kinds = snapshot.targets[name].kinds
+    families = {
+        family: union(shape for kind, shape in kinds.items() if kind.startswith(family))
+        for family in ("response", "stream")
+    }
+    changes: dict[tuple[str, str, str], Change] = {}
+    checked = 0
+    for sample in filter(_is_checkable, column.samples):
+        own = kinds.get(sample.kind)
+        # Errors of different statuses may come from different layers, so each is held only to its own.
+        family = families.get(sample.family, own)
+        if family and family.types:
+            checked += 1
+            found = [*_Walk(sample, same_kind=False).changes(family, sample.shape, "")]
+            if own:
+                found += (c for c in _Walk(sample, same_kind=True).changes(own, sample.shape, "") if c.breaks)
+            for change in found:
+                changes.setdefault((change.change, change.family, change.path), change)
+    ordered = sorted(changes.values(), key=lambda change: not change.breaks)
+    return Drift(column.target.name, f"{name}, answered by {snapshot.targets[name].answered_by}", checked, ordered)
+
+
+def _is_checkable(sample: Sample) -> bool:
+    """A change of shape can make a reply unreadable, and then it most needs explaining."""
+    error = sample.reply.error
+    unreadable = error is not None and error.kind in ("malformed", "incomplete")
+    return sample.is_sound or (unreadable and not sample.was_expected and sample.reply.response is not None)
+
+
+class _Walk(Struct):
+    """One reply against a saved shape: that of its own kind, or of all the kinds of its family."""
+
+    sample: Sample
+    same_kind: bool
+
+    def changes(self, old: Shape, new: Shape, path: str) -> Iterator[Change]:
+        for kind in sorted(variation.new_types(path, old.types, new.types)):
+            yield self._change("retyped", path, old.type_names, kind, new.examples[kind])
+        if new.nullable and not old.nullable and not variation.may_be_null(path, self.sample):
+            yield self._change("newly null", path, old.type_names, "null", {path.rpartition(".")[2]: None})
+        items = new.items
+        if "object" in old.types and "object" in new.types:
+            if old.items and not old.fields and not items:
+                items = {UNTAGGED: new}
+            elif not items:
+                yield from self._fields(old, new, path)
+        for tag, item in items.items() if {"array", "object"} & {*old.types} & {*new.types} else ():
+            yield from self._item(old, path, tag, item)
+
+    def _fields(self, old: Shape, new: Shape, path: str) -> Iterator[Change]:
+        added = {name: field for name, field in new.fields.items() if name not in old.fields}
+        for name, field in added.items():
+            yield self._change("added", field_path(path, name), "absent", field.type_names, field.example)
+        for name, field in old.fields.items():
+            found = new.fields.get(name)
+            if found:
+                yield from self.changes(field, found, field_path(path, name))
+            heir = None if found else self._heir(path, name, field, added)
+            missed = not field.optional and (found is None or found.optional)
+            if heir or (missed and not self._may_lack(path, name)):
+                now = f"absent; renamed to {heir}?" if heir else "absent"
+                yield self._change("removed", field_path(path, name), field.type_names, now, new.examples["object"])
+
+    def _heir(self, path: str, name: str, field: Shape, added: dict[str, Shape]) -> str | None:
+        """Even a field that may be absent is missed when a stranger of its type has come in its place."""
+        if self.sample.family == "stream" and not path:
+            return None
+        for other, shape in added.items():
+            # A field that was not always there is so often absent that only a like name is evidence.
+            alike = not field.optional or name.lower().replace("_", "") in other.lower().replace("_", "")
+            if (
+                alike
+                and shape.types == field.types
+                and not variation.comes_and_goes(field_path(path, other), self.sample)
+            ):
+                return other
+        return None
+
+    def _may_lack(self, path: str, name: str) -> bool:
+        sample = self.sample
+        if sample.family == "stream":
+            # Reading stops at an event that makes no sense, so what would have followed is not known.
+            if sample.stopped_early and (not path or path.startswith(CHUNK)):
+                return True
+            if not path:
+                return variation.may_lack_event(name, sample)
+        return variation.may_be_absent(field_path(path, name), sample, same_kind=self.same_kind)
+
+    def _item(self, old: Shape, path: str, tag: str, item: Shape) -> Iterator[Change]:
+        if tag in old.items:
+            yield from self.changes(old.items[tag], item, item_path(path, tag))
+        elif old.items and tag == UNTAGGED and not self.same_kind:  # whatever told its kind is gone
+            nearest = max(old.items, key=lambda other: len(_names(old.items[other]) & _names(item)))
+            yield from self.changes(old.items[nearest], item, item_path(path, nearest))
+        else:
+            yield self._change("added", item_path(path, tag), "absent", item.type_names, item.example)
+
+    def _change(self, change: ChangeKind, path: str, was: str, now: str, value: object) -> Change:
+        text = shorten(msgspec.json.encode(value).decode(), _SAMPLE_WIDTH)
+        return Change(change, self.sample.family, path, was, now, text, self.sample.label)
+
+
+def _names(shape: Shape) -> set[str]:
+    return {*shape.fields, *(name for field in shape.fields.values() for name in field.fields)}

@@ -1,0 +1,113 @@
+"""Sorts a run's replies by target, and by the kind of answer that each is."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlsplit
+
+from harness.checks.verdicts import expects_error
+from harness.compare.shapes import UNTAGGED, Shape, shape_of, union
+from harness.providers import Reply
+from harness.providers.provider import parse_json
+from harness.results import Run
+from harness.targets import Target
+
+_WHO = {
+    "mock": "the mock",
+    "gateway": "a gateway in front of the mock",
+    "recording": "a recording",
+    "live": "the live provider",
+    "server": "another server",
+}
+_UNTYPED_STREAMS = ("openai", "gemini")
+CHUNK = "chunk"
+
+
+@dataclass
+class Sample:
+    label: str
+    dialect: str
+    reply: Reply
+    structured: bool = False  # the request had a schema
+    was_expected: bool = False  # the scenario checks for the error that this is
+
+    @property
+    def family(self) -> str:
+        return "error" if (self.reply.status or 0) >= 400 else "stream" if self.reply.stream else "response"
+
+    @property
+    def kind(self) -> str:
+        """Answers of one kind have the same fields, but for a few that come and go."""
+        return f"{self.family} {self.reply.status if self.family == 'error' else self.reply.finish_reason or 'other'}"
+
+    @property
+    def is_sound(self) -> bool:
+        """It is a whole answer, or an error with its status."""
+        return self.reply.response is not None and (self.family == "error" or self.reply.error is None)
+
+    @property
+    def stopped_early(self) -> bool:
+        stream = self.reply.stream
+        return stream is not None and stream.chunks > 0 and stream.events[-1].name == "malformed"
+
+    @cached_property
+    def events(self) -> Shape:
+        """A stream's events, as an array."""
+        return shape_of([*self._parsed_events()])
+
+    @cached_property
+    def shape(self) -> Shape:
+        """That of a stream has a field for each type of event or, where events have no types, one for them all."""
+        if self.family != "stream":
+            return shape_of(self.reply.response)
+        if self.dialect in _UNTYPED_STREAMS:
+            fields = {CHUNK: union(map(shape_of, self._parsed_events()), pooled=True)}
+        else:
+            fields = {tag.rpartition("=")[2].replace(UNTAGGED, CHUNK): item for tag, item in self.events.items.items()}
+        return Shape(["object"], fields=fields, examples={"object": [*fields]})
+
+    def _parsed_events(self) -> Iterator[Any]:
+        for event in self.reply.stream.events if self.reply.stream else ():
+            with suppress(ValueError):
+                yield parse_json(event.data)
+
+
+@dataclass
+class Column:
+    target: Target
+    samples: list[Sample] = field(default_factory=list)
+
+    @property
+    def answered_by(self) -> str:
+        host = urlsplit(self.target.base_url or "").netloc
+        return _WHO[self.target.source] + (f" at {host}" if host else "")
+
+    def sound(self, family: str | None = None) -> list[Sample]:
+        return [sample for sample in self.samples if sample.is_sound and family in (None, sample.family)]
+
+    @cached_property
+    def shapes(self) -> dict[str, Shape]:
+        """By family: response, stream and error."""
+        families = {family: self.sound(family) for family in ("response", "stream", "error")}
+        return {family: union(sample.shape for sample in samples) for family, samples in families.items() if samples}
+
+    @cached_property
+    def body(self) -> Shape:
+        """That of a whole response. A run that only streamed has its streams merged instead."""
+        return self.shapes.get("response") or union(shape_of(sample.reply.response) for sample in self.sound("stream"))
+
+
+def columns_of(run: Run) -> list[Column]:
+    columns: dict[str, Column] = {}
+    for result in run.results:
+        case = result.case
+        column = columns.setdefault(case.target.name, Column(case.target))
+        for turn, step in zip(result.turns, case.scenario.steps, strict=False):
+            details = [*case.variant[1:], *([f"turn {turn.number}"] if len(case.scenario.steps) > 1 else [])]
+            label = ", ".join([case.scenario.name, *details])
+            for reply in turn.replies:
+                expected = expects_error(step.options.checks, reply)
+                column.samples.append(Sample(label, case.target.dialect, reply, step.schema is not None, expected))
+    return list(columns.values())
