@@ -8,6 +8,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from mockmodel import recording
 from mockmodel.chat import Message, Role, ToolCall
 from mockmodel.errors import UserError
 
@@ -63,8 +64,8 @@ _ROLES: dict[str, Role] = {
 
 
 def read_dialogues(path: Path) -> list[Dialogue]:
-    """Every dialogue in a file. A passage of plain text is a dialogue of one assistant message."""
-    dialogues = _read_file(path)
+    """Every dialogue in a file or a folder of recordings. A passage of plain text is a lone assistant message."""
+    dialogues = list(recording.dialogues(path)) if path.is_dir() else _read_file(path)
     if not dialogues:
         raise UserError(f"{path}: there is nothing to train on")
     return dialogues
@@ -72,6 +73,8 @@ def read_dialogues(path: Path) -> list[Dialogue]:
 
 def _read_file(path: Path) -> list[Dialogue]:
     suffix = path.suffix.lower()
+    if path.name.endswith(".recording.json"):
+        raise UserError(f"{path}: to train on recordings, name their folder: {path.parent}")
     if suffix not in _TEXT_SUFFIXES + _JSON_SUFFIXES:
         raise UserError(
             f"{path}: cannot train on a {suffix} file; use .txt, .md, .jsonl, .json or a folder of recordings"

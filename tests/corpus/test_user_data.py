@@ -1,12 +1,14 @@
 import json
 from random import Random
 
+import openai
 import pytest
 
 from mockmodel.chat import Message, ToolCall
 from mockmodel.errors import UserError
 from mockmodel.training import data
 from mockmodel.training.data import read_dialogues
+from tests.support.server import serving
 
 PAIR = '{"input": "Olá?", "output": "Blub\u2028blub.", "category": "greeting"}'
 PAIR_READ = (Message("user", "Olá?"), Message("assistant", "Blub\u2028blub."))
@@ -96,12 +98,24 @@ def test_a_bad_line_is_reported_by_number(read, line, cause):
         ("\n\n", "data.jsonl", "nothing to train on"),
         ("input,output\na,b", "data.csv", r"cannot train on a \.csv file"),
         (f"[{PAIR},\n{{]", "data.json", "data.json:2: not valid JSON"),
+        ("{}", "chat.recording.json", "name their folder"),
         (f"[{PAIR}, {{}}]", "data.json", "item 2: expected"),
     ],
 )
 def test_a_bad_file_names_the_cause(read, content, name, cause):
     with pytest.raises(UserError, match=cause):
         read(content, name)
+
+
+def test_a_folder_of_recordings_gives_each_conversation_and_its_answer(url, tmp_path):
+    with (
+        serving("--record", tmp_path, "--upstream", url) as recorder,
+        openai.OpenAI(base_url=f"{recorder.url}/v1", api_key="none") as client,
+    ):
+        reply = client.chat.completions.create(model="gpt-4o", messages=[{"role": "user", "content": "Hello!"}])
+    assert read_dialogues(tmp_path) == [
+        (Message("user", "Hello!"), Message("assistant", reply.choices[0].message.content))
+    ]
 
 
 def test_a_missing_file_is_named(tmp_path):
