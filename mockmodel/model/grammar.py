@@ -33,7 +33,7 @@ Gap = OneOf | Words
 
 LONGEST_WORD = 16  # characters, with the punctuation and the space before it
 _LETTERS = "A-Za-zÀ-ÖØ-öø-ưẠ-ỹ"
-_REST_OF_WORD = f"[{_LETTERS}0-9'-]{{0,13}}"
+_WORD = f"[{_LETTERS}][{_LETTERS}'-]{{0,13}}"
 # The model leaves a gap by a token such as `","`, so the marks that follow a gap belong to its matcher.
 _MARKS = re.compile(r'[\[\]{}",:]{0,8}')
 
@@ -100,7 +100,7 @@ class Grammar:
 def _expression(gap: Gap) -> str:
     if isinstance(gap, OneOf):
         return f"(?:{'|'.join(map(_literal, gap.texts))})"
-    return f"[{_LETTERS}]{_REST_OF_WORD}(?:,? [{_LETTERS}0-9]{_REST_OF_WORD}){{0,{gap.most - 1}}}[.!?]?"
+    return f"{_WORD}(?:,? (?:{_WORD}|[0-9]{{1,6}})){{0,{gap.most - 1}}}[.!?]?"
 
 
 def _literal(text: str) -> str:
