@@ -41,6 +41,8 @@ SATISFIABLE = {
     "emoji": string(pattern="^[😀-😎]{2}$"),
     "two patterns": string(pattern="^ab", allOf=[{"pattern": "yz$"}], minLength=9),
     "format and pattern": string(format="email", pattern=r"@corp\.com$"),
+    "format and enum": string(format="ipv4", enum=["a", "b", "c", "d", "e", "f", "10.0.0.1"]),
+    "unusual member of a format": string(format="email", const="root@localhost"),
     "every letter": array(string(pattern="^[a-z]$"), minItems=26, uniqueItems=True),
     "every object": array(record(a=BOOLEAN, b={"enum": [1, 2, 3]}), minItems=6, uniqueItems=True),
     "different dates": array(string(format="date"), minItems=20, uniqueItems=True),

@@ -40,8 +40,11 @@ def _pattern(validator: Any, pattern: str, value: Any, node: Node) -> Errors:
 
 
 def _format(validator: Any, name: str, value: Any, node: Node) -> Errors:
-    # The patterns leave out some valid values, so one that the schema's author wrote down is trusted.
-    if isinstance(value, str) and value not in node.listed and not matches(formats.PATTERNS.get(name, ""), value):
+    pattern = formats.PATTERNS.get(name)
+    if pattern is None or not isinstance(value, str) or matches(pattern, value):
+        return
+    # The patterns leave out some valid values, so a member of an enum is trusted unless a surer one stands beside it.
+    if value not in node.listed or any(matches(pattern, other) for other in node.listed[value][:50]):
         yield ValidationError(f"{value!r} is not in the format {name}")
 
 

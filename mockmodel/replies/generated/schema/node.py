@@ -1,7 +1,8 @@
 """A subschema, as the rest of this package sees it."""
 
-from collections.abc import Container, Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 TYPES = ("object", "string", "integer", "number", "boolean", "array", "null")
@@ -11,7 +12,7 @@ class Node(dict[str, Any]):
     """Keywords of draft 2020-12, with Nodes as subschemas. References are followed already, so Nodes form cycles."""
 
     weight: float = 1  # how many values its smallest instance holds; infinite when recursion has no way out
-    listed: Container[str] = ()  # the strings that enums list anywhere in the document
+    listed: Mapping[str, list[str]] = MappingProxyType({})  # each string in any enum of the document, and that enum
     problem = ""  # why nothing is valid here, if a reference led nowhere
 
     __hash__ = object.__hash__  # type: ignore[assignment]

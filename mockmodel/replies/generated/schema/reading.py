@@ -69,7 +69,7 @@ class _Reader:
         self.document = document
         draft = document.get("$schema") if isinstance(document, dict) else None
         self.draft = specification_with(str(draft), default=DRAFT202012)
-        self.listed: set[str] = set()
+        self.listed: dict[str, list[str]] = {}
         self.nodes: dict[int, tuple[Node, object]] = {}  # holds each raw subschema, so that its id stays its own
         self.unread: deque[tuple[Node, dict[str, Any], Resolver[Any]]] = deque()
 
@@ -118,7 +118,8 @@ class _Reader:
                 named = _typed(keyword, value, dict)
                 node[keyword] = {name: self._inner(item, resolver) for name, item in named.items()}
         node.listed = self.listed
-        self.listed.update([member for member in node.get("enum", ()) if isinstance(member, str)])
+        strings = [member for member in node.get("enum", ()) if isinstance(member, str)]
+        self.listed.update(dict.fromkeys(strings, strings))
         if targets := [self._target(_typed(key, raw[key], str), resolver) for key in _REFERENCES if raw.get(key)]:
             node["allOf"] = targets + node.get("allOf", [])
         if wish := _moved_keywords(node):
