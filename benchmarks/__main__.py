@@ -4,10 +4,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import versus
+from benchmarks import soak, versus, wide
 
 TABLES = {
     ("Work", "Ours", "Peer", "Ratio", "Target"): (versus.replies, versus.generation, versus.scenarios, versus.start),
+    ("Cost", "Measured", "Budget"): (wide.budgets,),
+    ("A scripted 60-word reply in", "Whole, requests/s", "Streamed, requests/s"): (wide.dialects,),
+    ("Work", "At that size", "At ten times it", "Growth"): (wide.requests, wide.commands),
+    ("Requests", "Memory", "Open files and sockets"): (soak.soak,),
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")

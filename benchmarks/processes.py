@@ -46,7 +46,7 @@ def chat(prompt, **settings):
 
 
 @contextmanager
-def serving(*command):
+def serving(*command, probe=CHAT):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     began = time.perf_counter()
@@ -55,7 +55,7 @@ def serving(*command):
     ) as process:
         try:
             server = Server(port, process.pid, 0)
-            while not _answers(server):
+            while not _answers(server, probe):
                 if process.poll() is not None or time.perf_counter() - began > 60:
                     raise SystemExit(f"{command[0]} did not start")
                 time.sleep(0.005)
@@ -65,8 +65,8 @@ def serving(*command):
             process.terminate()
 
 
-def mockmodel(*flags):
-    return serving(peers.ours("mockmodel"), "serve", *flags)
+def mockmodel(*flags, probe=CHAT):
+    return serving(peers.ours("mockmodel"), "serve", *flags, probe=probe)
 
 
 def pinned(core, *command):
@@ -85,8 +85,8 @@ def seconds(command, runs=3, **options):
     return statistics.median(once() for _ in range(runs))
 
 
-def _answers(server):
+def _answers(server, path):
     try:
-        return server.post(CHAT, chat("Hello!", max_tokens=200))[0] == 200
+        return server.post(path, chat("Hello!", max_tokens=200))[0] == 200
     except OSError:
         return False

@@ -10,16 +10,16 @@ from harness.scenario import keys
 
 
 def operator_table() -> str:
-    return _table(("Operator", "Passes if the value..."), ((name, row.summary) for name, row in OPERATORS.items()))
+    return table(("Operator", "Passes if the value..."), ((name, row.summary) for name, row in OPERATORS.items()))
 
 
 def field_table() -> str:
     rows = ((name, field.type, f"{field.summary} {_code(field.values)}".strip()) for name, field in FIELDS.items())
-    return _table(("Field", "Type", "Meaning"), rows)
+    return table(("Field", "Type", "Meaning"), rows)
 
 
-def key_table(table: dict[str, keys.Key]) -> str:
-    return _table(("Key", "Meaning"), ((name, key.summary) for name, key in table.items()))
+def key_table(known: dict[str, keys.Key]) -> str:
+    return table(("Key", "Meaning"), ((name, key.summary) for name, key in known.items()))
 
 
 def param_table() -> str:
@@ -27,7 +27,7 @@ def param_table() -> str:
         given = Params(**{name: 1})  # type: ignore[arg-type]
         return _code(dialect for dialect in PROVIDERS if not unsupported(dialect, given))
 
-    return _table(("Parameter", "Taken by"), ((name, takers(name)) for name in Params.__struct_fields__))
+    return table(("Parameter", "Taken by"), ((name, takers(name)) for name in Params.__struct_fields__))
 
 
 def reference() -> str:
@@ -46,6 +46,6 @@ def _code(words: Iterable[str]) -> str:
     return ", ".join(f"`{word}`" for word in words)
 
 
-def _table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+def table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
     lines = [header, ("---",) * len(header), *((f"`{name}`", *rest) for name, *rest in rows)]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)

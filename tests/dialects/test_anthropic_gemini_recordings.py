@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from tests.support import fidelity
 from tests.support.recordings import recordings
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs" / "differences.md"
 APIS = ["anthropic", "gemini"]
 
 # Recorded refusals that are not reproduced: their message, and the words that the docs use for them.
@@ -112,7 +112,7 @@ def test_each_refusal_is_reproduced_or_listed(client, api):
             len(error.get("details", ())),
         )
 
-    listed = (DOCS / f"{api}.md").read_text(encoding="utf-8").partition("## Known differences")[2]
+    listed = DOCS.read_text(encoding="utf-8").partition(f"## {api.title()}")[2]
     for exchange in recordings(api):
         if exchange["status"] != 400 or "request-elided" in exchange["notes"]:
             continue

@@ -15,7 +15,7 @@ from tests.support import fidelity
 from tests.support.recordings import recordings, shared_file
 
 CHAT_APIS = ["openai-chat", "openai-responses"]
-DOCS = Path(__file__).parents[2] / "docs" / "openai.md"
+DOCS = Path(__file__).parents[2] / "docs" / "differences.md"
 
 # Recorded refusals that are not reproduced: their message, and the words that the docs use for them.
 KNOWN_DIFFERENCES = {
@@ -117,7 +117,7 @@ def test_each_refusal_is_reproduced_or_listed(client, api):
         error = json.loads(body)["error"] if status != 200 else {}
         return status, error.get("type"), error.get("param"), error.get("code")
 
-    listed = DOCS.read_text(encoding="utf-8").partition("## Known differences")[2]
+    listed = DOCS.read_text(encoding="utf-8").partition("## OpenAI")[2]
     for exchange in recordings(api):
         if exchange["status"] not in (400, 403, 404) or "<MASSIVE_TEXT>" in json.dumps(exchange["request"]):
             continue

@@ -1,0 +1,51 @@
+"""The directions in which the packages may depend on one another."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def imports(folder):
+    files = list((ROOT / folder).rglob("*.py"))
+    assert files
+    for file in files:
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from ((file, alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from ((file, f"{node.module}.{alias.name}") for alias in node.names)
+
+
+def within(name, packages):
+    return any(f"{name}.".startswith(f"{package}.") for package in packages)
+
+
+@pytest.mark.parametrize(
+    ("folder", "forbidden"),
+    [
+        ("mockmodel", ["harness"]),
+        ("mockmodel/model", [f"mockmodel.{name}" for name in ("dialects", "faults", "replies", "server", "training")]),
+        ("mockmodel/dialects", [f"mockmodel.{name}" for name in ("faults", "replies", "server")]),
+        ("mockmodel/faults", ["mockmodel.server"]),
+        ("mockmodel/replies", ["mockmodel.server"]),
+        ("mockmodel/testing", ["mockmodel.server", "mockmodel.model"]),
+        ("harness", ["mockmodel.server", "mockmodel.model"]),
+        # The readers share no code with the writers, so an error in one cannot hide an error in the other.
+        ("harness/providers", ["mockmodel.dialects", "mockmodel.recording"]),
+    ],
+)
+def test_direction(folder, forbidden):
+    assert [(str(file), name) for file, name in imports(folder) if within(name, forbidden)] == []
+
+
+def test_only_training_imports_torch():
+    files = {file for folder in ("mockmodel", "harness") for file, name in imports(folder) if within(name, ["torch"])}
+    assert {file.parent for file in files} == {ROOT / "mockmodel/training"}
+
+
+def test_one_module_touches_uvicorns_internals():
+    files = {file.name for file, name in imports("mockmodel") if name.startswith("uvicorn.")}
+    assert files == {"connection.py"}
