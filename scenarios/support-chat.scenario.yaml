@@ -10,8 +10,8 @@ turns:
       finish_reason: stop
       usage.total_tokens: {less_than: 4096}
       text: {not_empty: true}
-  - user: Give it to me as JSON.
-    schema: {type: object, required: [term], properties: {term: {type: string}}, additionalProperties: false}
+  - user: Is it measured in tokens? Answer in JSON.
+    schema: {type: object, required: [answer], properties: {answer: {type: boolean}}, additionalProperties: false}
   - user: Thank you.
     mock_reply: You are welcome.  # what the mock says; a real provider answers for itself
     expect: {text: {not_empty: true}}
