@@ -1,8 +1,11 @@
 """How a connection to a provider leaves this machine."""
 
 from functools import cache
+from importlib.util import find_spec
 from ipaddress import ip_address
 from typing import TYPE_CHECKING
+
+from mockmodel.errors import UserError
 
 if TYPE_CHECKING:
     import ssl
@@ -30,7 +33,12 @@ def proxy_for(scheme: str, host: str) -> str | None:
 
     proxies = {} if proxy_bypass(host) else getproxies()
     proxy = proxies.get(scheme) or proxies.get("all")
-    return proxy and (proxy if "://" in proxy else f"http://{proxy}")
+    if not proxy or "://" not in proxy:
+        return proxy and f"http://{proxy}"
+    usable = ("http://", "https://", *(("socks5://", "socks5h://") if find_spec("socksio") else ()))
+    if not proxy.lower().startswith(usable):
+        raise UserError(f"the proxy for {host} must be http:// or https://; for socks5://, install httpx[socks]")
+    return proxy
 
 
 @cache

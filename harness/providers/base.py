@@ -130,7 +130,9 @@ class Key:
 
     def hide(self, text: str) -> str:
         """Servers quote a key that they refuse. A stand-in such as `ollama` is too short to be told from a word."""
-        return text.replace(self._secret, "***") if len(self._secret) >= 8 else text
+        if len(self._secret) < 8:
+            return text
+        return text.replace(self._secret, "***").replace(self._secret.replace("/", "\\/"), "***")
 
 
 class Endpoint(Struct, frozen=True):

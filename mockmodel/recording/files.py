@@ -5,6 +5,7 @@ import os
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
+from datetime import datetime
 from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,7 +13,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from mockmodel import dialects
 from mockmodel.errors import UserError
+from mockmodel.suggestions import unknown
 
 VERSION = 1
 SUFFIX = ".recording.json"
@@ -38,12 +41,16 @@ class Chunk(Struct, omit_defaults=True, forbid_unknown_fields=True):
 
     at: Seconds  # since the request was sent
     text: str = ""
-    layout: Layout | None = None
+    layout: Layout = "compact"
     json: Any = None
 
     @property
     def data(self) -> bytes:
-        return _laid_out(self.json, self.layout) if self.layout else self.text.encode(errors="surrogateescape")
+        return self.text.encode(errors="surrogateescape") if self.json is None else _laid_out(self.json, self.layout)
+
+    def __post_init__(self) -> None:
+        if (self.json is None) == (not self.text):
+            raise ValueError("a part of the body needs either `text` or `json`")
 
 
 class Response(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -62,9 +69,13 @@ class Recording(Struct, forbid_unknown_fields=True):
     dialect: str
     scope: str
     repeat: int  # its place among the same requests of its scope
-    recorded: str
+    recorded: Annotated[datetime, Meta(tz=True)]
     request: Request
     response: Response
+
+    def __post_init__(self) -> None:
+        if self.dialect not in dialects.NAMES:
+            raise ValueError(unknown("dialect", self.dialect, dialects.NAMES))
 
 
 def events(arrivals: Sequence[tuple[float, bytes]]) -> list[tuple[float, bytes]]:

@@ -66,7 +66,7 @@ class Recorder(Listener):
             raise ApiError("invalid_request", f"Not sent: {reason}.")
         scrubber = Scrubber()
         request = scrubber.request(incoming.method, incoming.path, incoming.query, incoming.headers, incoming.body)
-        began, recorded = time.monotonic(), datetime.now(UTC).isoformat(timespec="microseconds")
+        began, recorded = time.monotonic(), datetime.now(UTC)
         response = await self._send(upstream, dialect, incoming, body)
         stored = files.Response(response.status_code, scrubber.response_headers(response.headers), [])
         take = _Take(

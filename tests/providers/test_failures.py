@@ -8,6 +8,7 @@ import pytest
 
 from harness.providers import Endpoint, Key, ToolResult, ToolResults, Turn, Usage, User, build_request
 from mockmodel.errors import UserError
+from mockmodel.network import proxy_for
 from tests.providers.standin import CLOSE, RESET, STALL, Script, sse, standing_in, whole
 
 DONE = b"data: [DONE]\n\n"
@@ -69,7 +70,7 @@ HELLO = {
     ],
 )
 def test_a_broken_stream_is_an_error_that_keeps_its_text(ask, dialect, ending, kind):
-    reply = ask(dialect, Script([HELLO[dialect], *ending]), timeout=0.5 if kind == "timeout" else 20)
+    reply = ask(dialect, Script([HELLO[dialect], *ending]), timeout=1 if kind == "timeout" else 20)
     assert (reply.error.kind, reply.text, reply.finish_reason) == (kind, "Hello", None)
     assert not reply.stream.completed
     assert reply.usage.completion_tokens is None
@@ -77,7 +78,7 @@ def test_a_broken_stream_is_an_error_that_keeps_its_text(ask, dialect, ending, k
 
 
 def test_a_stall_before_any_output_may_be_retried_and_its_connection_is_closed(ask, standin):
-    reply = ask("anthropic", Script([sse(CLAUDE_START), STALL]), timeout=0.3)
+    reply = ask("anthropic", Script([sse(CLAUDE_START), STALL]), timeout=0.5)
     assert (reply.error.kind, reply.error.retryable) == ("timeout", True)
     assert standin.left.wait(10)
 
@@ -276,12 +277,13 @@ def test_a_redirect_is_not_followed(ask):
             False,
         ),
         (Script([sse(chunk(content=CANARY[:9]), chunk(content=CANARY[9:]), chunk("stop"), DONE)]), True),
+        (Script([sse({"error": {"message": CANARY}}).replace(b"/", b"\\/")]), True),
         (Script([b"data: {%s\n\n" % CANARY.encode()]), True),
     ],
 )
 def test_a_key_that_the_server_quotes_is_hidden(ask, script, stream):
     reply = ask("openai", script, stream=stream, key=Key(CANARY))
-    assert "canary/0123456789" not in repr(reply) + repr(Key(CANARY))
+    assert "0123456789" not in repr(reply) + repr(Key(CANARY))
     assert "***" in repr(reply)
 
 
@@ -330,3 +332,12 @@ def test_a_connection_is_not_reused_after_a_stream_from_llama_server(ask, standi
     for _ in range(3):
         assert ask("openai", Script([sse(chunk("stop"), DONE)], headers={"server": "llama.cpp"})).error is None
     assert standin.connections == 3
+
+
+def test_other_hosts_get_the_environments_proxy(monkeypatch):
+    monkeypatch.setenv("no_proxy", "direct.test")
+    monkeypatch.setenv("https_proxy", "127.0.0.1:9")
+    assert (proxy_for("https", "api.test"), proxy_for("https", "direct.test")) == ("http://127.0.0.1:9", None)
+    monkeypatch.setenv("https_proxy", "ftp://me:secret@127.0.0.1:9")
+    with pytest.raises(UserError, match=r"^the proxy for api.test must be http"):
+        proxy_for("https", "api.test")
