@@ -283,7 +283,7 @@ def test_a_redirect_is_not_followed(ask):
 )
 def test_a_key_that_the_server_quotes_is_hidden(ask, script, stream):
     reply = ask("openai", script, stream=stream, key=Key(CANARY))
-    assert "0123456789" not in repr(reply) + repr(Key(CANARY))
+    assert "canary/0123456789" not in repr(reply).replace("\\", "") + repr(Key(CANARY))
     assert "***" in repr(reply)
 
 
