@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from mockmodel.dialects.base import Response, Writer
 from mockmodel.events import Aside, ChoiceEnd, Delta, End, Failure, PartEnd
@@ -65,9 +66,9 @@ class Delivery(Struct):
         wire = self.wire
         done, begun, spoiled, cut = 0, False, False, None
         for step in steps:
-            if isinstance(step, End) and not spoiled:
-                await wire.respond(response)
-                self.record.exchange.completed = True
+            if isinstance(step, End):
+                await wire.respond(_garbled(response) if spoiled else response)
+                self.record.exchange.completed = not spoiled
                 return
             if isinstance(step, Failure):
                 return await wire.respond(envelope(step.error))
@@ -82,7 +83,7 @@ class Delivery(Struct):
             else:
                 begun = True
                 spoiled = spoiled or step == Aside("malformed")
-                done += len(step.pieces) if isinstance(step, Delta) and not spoiled else 0
+                done += len(step.pieces) if isinstance(step, Delta) else 0
         upto = len(response.body.rstrip()) * (done + 1) // (tokens + 2) if begun else 0
         if begun or cut is None:
             await wire.respond(response, upto, end=cut is None)
@@ -101,3 +102,9 @@ class Delivery(Struct):
             await self.gate.wait()
         finally:
             self.record.exchange.held = False
+
+
+def _garbled(response: Response) -> Response:
+    """Whole, but with a byte that JSON allows nowhere."""
+    head, comma, tail = response.body.rpartition(b",")
+    return replace(response, body=head + comma + b"\x00" + tail)
