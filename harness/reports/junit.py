@@ -1,33 +1,55 @@
-"""JUnit XML, with one test case per scenario, target and stream mode."""
+"""JUnit XML. A scenario run has one test case per scenario, target and stream mode."""
 
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness.reports.terminal import describe, one_line
 from harness.reports.text import printable
-from harness.results import Run
+from harness.results import Outcome, Result, Run
 
 _ELEMENTS = {"failed": "failure", "error": "error", "skipped": "skipped", "xfailed": "skipped"}
 
 
+class Case(NamedTuple):
+    attributes: dict[str, str]
+    seconds: float
+    outcome: Outcome
+    message: str = ""
+    detail: str = ""
+
+
 def render(run: Run) -> str:
-    counts = run.counts
+    return document("harness", run.seconds, [_case(result) for result in run.results])
+
+
+def document(suite: str, seconds: float, cases: Sequence[Case]) -> str:
+    counts = Counter(_ELEMENTS.get(case.outcome) for case in cases)
     totals = {
-        "name": "harness",
-        "tests": str(len(run.results)),
-        "failures": str(counts["failed"]),
+        "name": suite,
+        "tests": str(len(cases)),
+        "failures": str(counts["failure"]),
         "errors": str(counts["error"]),
-        "skipped": str(counts["skipped"] + counts["xfailed"]),
-        "time": f"{run.seconds:.3f}",
+        "skipped": str(counts["skipped"]),
+        "time": f"{seconds:.3f}",
     }
     root = Element("testsuites", totals)
-    suite = SubElement(root, "testsuite", totals)
-    for result in run.results:
-        scenario = result.case.scenario
-        file = printable(scenario.path.as_posix())
-        attributes = {"name": printable(result.case.label), "classname": file, "file": file, "line": str(scenario.line)}
-        case = SubElement(suite, "testcase", attributes, time=f"{result.seconds:.3f}")
-        if tag := _ELEMENTS.get(result.outcome):
-            message = printable(result.reason or one_line(result.failures[0]))
-            SubElement(case, tag, message=message, type=result.outcome).text = describe(result)
+    parent = SubElement(root, "testsuite", totals)
+    for case in cases:
+        attributes = {name: printable(value) for name, value in case.attributes.items()}
+        element = SubElement(parent, "testcase", attributes, time=f"{case.seconds:.3f}")
+        if tag := _ELEMENTS.get(case.outcome):
+            SubElement(element, tag, message=printable(case.message), type=case.outcome).text = printable(case.detail)
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _case(result: Result) -> Case:
+    scenario = result.case.scenario
+    file = scenario.path.as_posix()
+    attributes = {"name": result.case.label, "classname": file, "file": file, "line": str(scenario.line)}
+    if result.outcome == "passed":
+        return Case(attributes, result.seconds, result.outcome)
+    message = result.reason or one_line(result.failures[0])
+    return Case(attributes, result.seconds, result.outcome, message, describe(result))
