@@ -1,6 +1,7 @@
 """python -m benchmarks [PART...] prints the tables of docs/speed.md."""
 
 import argparse
+import compileall
 import tempfile
 from pathlib import Path
 
@@ -20,6 +21,11 @@ parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.joi
 wanted = parser.parse_args().parts or names
 if unknown := set(wanted) - set(names):
     parser.error(f"unknown part {min(unknown)!r}")
+
+# Installing compiles a package, so the peers start from bytecode. A checkout may not have any yet.
+for package in ("mockmodel", "harness"):
+    compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
+compileall.compile_file(Path(__file__).parents[1] / "pytest_mockmodel.py", quiet=1)
 
 for header, parts in TABLES.items():
     if chosen := [part for part in parts if part.__name__ in wanted]:

@@ -47,8 +47,8 @@ def chat(prompt, **settings):
 
 @contextmanager
 def serving(*command, probe=CHAT):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
     began = time.perf_counter()
     with subprocess.Popen(
         pinned(SERVER_CORE, *command, "--port", port), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL

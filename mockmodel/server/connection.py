@@ -7,18 +7,34 @@ import struct
 import sys
 from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 _RESET_GRACE_SECONDS = 0.05  # some clients drop what they have not yet read when a reset arrives
 _HTTP2_OFFER = re.compile(rb"(?i)\r\nupgrade: *h2c(?=\r\n)")
 
 
 class Connection:
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
+    def __init__(self, protocol: HttpToolsProtocol) -> None:
+        self._protocol = protocol
+        self._transport = protocol.transport
         self.task: asyncio.Task[Any] | None = None  # cancelled when the connection is lost
         self.lost = False
         self.in_request = False  # more of a request is still to come
+
+    def send_at_once(self, status: int, headers: list[tuple[bytes, bytes]], body: bytes, *, chunked: bool) -> bool:
+        """A whole response in one write, where ASGI takes two and checks each header. False if it must go that way."""
+        protocol, cycle = self._protocol, self._protocol.cycle
+        if protocol.pipeline or not cycle.keep_alive or cycle.scope["method"] == "HEAD" or not body:
+            return False
+        head = b"\r\n".join(map(b": ".join, cycle.default_headers + headers))
+        if chunked:
+            template = b"%b%b\r\ntransfer-encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n"
+            self._transport.write(template % (STATUS_LINE[status], head, len(body), body))
+        else:
+            self._transport.write(b"%b%b\r\n\r\n%b" % (STATUS_LINE[status], head, body))
+        cycle.response_started = cycle.response_complete = True
+        protocol.flow.resume_reading()
+        return True
 
     async def cut(self, *, reset: bool) -> None:
         """Ends the connection once all that was written has reached the client."""
@@ -55,7 +71,7 @@ class Protocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._connection = Connection(transport)
+        self._connection = Connection(self)
         self.app_state = {"connection": self._connection}
 
     def data_received(self, data: bytes) -> None:

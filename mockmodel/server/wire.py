@@ -58,7 +58,7 @@ class Wire:
         body = response.body[:upto]
         length = b"%d" % len(body if end else response.body)
         self.begin(
-            response.status, [(b"content-type", response.content_type), (b"content-length", length), *response.headers]
+            response.status, [(b"content-length", length), (b"content-type", response.content_type), *response.headers]
         )
         self.write(body)
         await self.flush(end=end)
@@ -66,15 +66,16 @@ class Wire:
     async def flush(self, *, end: bool = False) -> None:
         if not (self._pending or end):
             return
-        if self._exchange.status is None:
-            assert self._head is not None
-            self._exchange.status, headers = self._head
-            self._exchange.first_byte_at = self.now()
-            await self._send(
-                {"type": "http.response.start", "status": self._head[0], "headers": headers + self.headers()}
-            )
         data = b"".join(self._pending)
         self._pending.clear()
+        if self._exchange.status is None:
+            assert self._head is not None
+            status, headers = self._head[0], self._head[1] + self.headers()
+            self._exchange.status, self._exchange.first_byte_at = status, self.now()
+            chunked = not headers or headers[0][0] != b"content-length"
+            if end and not self.split and self.connection.send_at_once(status, headers, data, chunked=chunked):
+                return
+            await self._send({"type": "http.response.start", "status": status, "headers": headers})
         if self.split:
             await self._trickle(self.split(data))
             data = b""

@@ -52,6 +52,15 @@ def test_a_half_sent_body_gets_an_answer(url):
         assert silent.recv(12) == closed.recv(12) == b"HTTP/1.1 408"
 
 
+def test_requests_on_one_connection_are_answered_in_order(url):
+    path = url.split("/", 3)[3]
+    second = f"GET /{path}/v1/models HTTP/1.1\r\nconnection: close\r\n\r\n".encode()
+    with raw_request(url, VALID + second, length=len(VALID)) as connection, connection.makefile("rb") as reader:
+        _, completion, models = reader.read().split(b"HTTP/1.1 200 OK")
+    assert b'"chat.completion"' in completion
+    assert b'"list"' in models
+
+
 def test_an_offer_of_http2_does_not_lose_the_body(url):
     offer = "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAEAAEAA\r\n"
     with raw_request(url, VALID, offer) as connection:
