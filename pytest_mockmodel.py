@@ -1,1 +1,142 @@
-"""The pytest entry point."""
+"""The pytest entry point. It imports nothing of ours until the fixture is used or a scenario file is found."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from mockmodel.testing import MockLLM
+    from mockmodel.testing.session import Session
+
+_SCENARIO_ENDINGS = (".scenario.yaml", ".scenario.yml", ".scenario.json")
+_SESSION = pytest.StashKey["Session"]()
+_HAS_SCENARIOS = pytest.StashKey[bool]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("mockmodel", "mock_llm and scenario files").addoption
+    add("--llm-live", action="store_true", help="let scenarios and --llm-record reach real providers, which costs")
+    add("--llm-record", metavar="DIR", help="keep the exchanges with real providers; needs --llm-live")
+    add("--llm-upstream", action="append", metavar="PROVIDER[=URL]", help="a provider that mock_llm records")
+    add("--llm-replay", metavar="DIR", help="answer from recordings")
+    add("--llm-weights", metavar="DIR", help="serve a model from `mockmodel train`")
+    add("--llm-max-requests", type=int, metavar="N", help="the cap on requests that cost")
+    add("--llm-max-tokens", type=int, metavar="N", help="the cap on tokens that cost")
+    add("--llm-target", action="append", metavar="NAME", help="replace the scenarios' targets")
+    add("--llm-base-url", action="append", metavar="[TARGET=]URL", help="run scenarios against this server")
+    add("--llm-mock-url", metavar="URL", help="the mock that stands behind --llm-base-url")
+    add("--llm-config", metavar="FILE", help="the file that names the scenarios' targets")
+    add("--llm-var", action="append", metavar="NAME=VALUE", help="set a variable of the scenarios")
+    add("--llm-fail-on-skip", action="store_true", help="fail a scenario that would be skipped")
+    parser.addini("mock_llm_autouse", "turn mock_llm on for the whole run, before conftest files load", type="bool")
+    parser.addini("mock_llm_rules", "rules files for mock_llm", type="paths")
+    parser.addini("mock_llm_strict", "make mock_llm refuse a request that no rule matches", type="bool")
+    parser.addini("mock_llm_weights", "a folder from `mockmodel train`, for mock_llm to serve")
+    parser.addini("mock_llm_replay", "a folder of recordings, for mock_llm to answer from")
+    parser.addini("mock_llm_hosts", "more hosts for mock_llm to guard, as HOST or HOST:PORT", type="args")
+
+
+def _session(config: pytest.Config) -> "Session":
+    if _SESSION not in config.stash:
+        from mockmodel.testing.session import Session
+
+        config.stash[_SESSION] = Session(config)
+    return config.stash[_SESSION]
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    if early_config.getini("mock_llm_autouse"):
+        _check_options(early_config.known_args_namespace)
+        _session(early_config).cover_whole_run()
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    _check_options(config.option)
+
+
+def _check_options(options: Namespace) -> None:
+    if options.llm_record and not options.llm_live:
+        raise pytest.UsageError("--llm-record reaches real providers and spends money, so it needs --llm-live")
+    if options.llm_record and options.llm_replay:
+        raise pytest.UsageError("--llm-record cannot go with --llm-replay")
+    if options.llm_upstream and not options.llm_record:
+        raise pytest.UsageError("--llm-upstream has a meaning only with --llm-record")
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    # Before any fixture, so that the order of a test's arguments does not matter. A project's own `mock_llm` is spared.
+    wanted = "_mockmodel_session" in getattr(item, "fixturenames", ())
+    if wanted or (item.config.getini("mock_llm_autouse") and not _is_scenario(item.path)):
+        _session(item.config).begin_test(item)
+
+
+@pytest.fixture(scope="session")
+def _mockmodel_session(pytestconfig: pytest.Config) -> "Session":
+    return _session(pytestconfig)
+
+
+@pytest.fixture
+def mock_llm(
+    _mockmodel_session: "Session", request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch
+) -> "MockLLM":
+    """A mock of OpenAI, Anthropic and Gemini that the SDKs talk to during this test. See mockmodel.testing.MockLLM."""
+    return _mockmodel_session.hand_over(request.node, monkeypatch)
+
+
+def _is_scenario(path: Path) -> bool:
+    return path.name.lower().endswith(_SCENARIO_ENDINGS)
+
+
+def _around(node: pytest.Item | pytest.Collector) -> AbstractContextManager[None]:
+    session = node.config.stash.get(_SESSION, None)
+    return session.suspended() if session and _is_scenario(node.path) else nullcontext()
+
+
+def _name_clash() -> str | None:
+    found = (getattr(sys.modules.get("harness"), "__spec__", None), PathFinder.find_spec("harness"))
+    for origin in (Path(spec.origin) for spec in found if spec and spec.origin):
+        if not (origin.parent / "pytest_items.py").exists():
+            return (
+                f"Scenario files need the package `harness` of mockmodel-harness, but {origin} has the same name."
+                " Rename it, or run the scenarios with `harness run` and give pytest --ignore-glob='*.scenario.*'."
+            )
+    return None
+
+
+class _Unloadable(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        raise self.CollectError(_name_clash())
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if not _is_scenario(file_path):
+        return None
+    if _name_clash():
+        return _Unloadable.from_parent(parent, path=file_path)
+    from harness.pytest_items import collect
+
+    parent.config.stash[_HAS_SCENARIOS] = True
+    return collect(file_path, parent)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, pytest.CollectReport, Any]:
+    with _around(collector):
+        report = yield
+    # Importing a test module can put a folder with the user's own `harness` on the path, after ours was loaded.
+    exposed = isinstance(collector, pytest.Module) and _HAS_SCENARIOS in collector.config.stash
+    if exposed and (clash := _name_clash()):
+        return pytest.CollectReport(report.nodeid, "failed", clash, [])
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    with _around(item):
+        return (yield)

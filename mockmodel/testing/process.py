@@ -4,7 +4,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Mapping
 from typing import Self
 
 from mockmodel.errors import UserError
@@ -15,8 +14,8 @@ STOP_SECONDS = 5
 class MockProcess:
     """Starts `mockmodel serve FLAGS...` on a free port. It does not wait, so the caller can work meanwhile."""
 
-    def __init__(self, *flags: str, env: Mapping[str, str] | None = None) -> None:
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (close() closes it)
+    def __init__(self, *flags: str) -> None:
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (close() closes it)
         self._lock = threading.Lock()
         self._url = ""
         # -P keeps the user's own modules from shadowing ours. In its own session, the mock outlives a Ctrl-C in pdb.
@@ -25,7 +24,6 @@ class MockProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env=env,
             start_new_session=True,
         )
 

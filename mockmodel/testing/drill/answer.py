@@ -1,0 +1,62 @@
+"""Finds the answer, or pieces of it, in whatever a client printed.
+
+Only letters and digits count, so that wrapping, quoting, colours and a line per chunk make no difference.
+"""
+
+import re
+
+# No prefix of its first word is a common word, it ends in a letter, and it has characters of two, three and four bytes.
+SCRIPTED = "Quokkas nibble warm café buns near 東京 and 𠮷 while seven herons watch the tide"
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
+_WORD = re.compile(r"[^\W_]+")
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_OPENING = 7  # letters, after which a piece of the answer is not taken for anything else
+
+
+def words(text: str) -> str:
+    text = _ESCAPES.sub(_unescaped, _COLOUR.sub("", text))
+    return " ".join(_WORD.findall(text.casefold()))
+
+
+def letters(text: str) -> str:
+    return words(text).replace(" ", "")
+
+
+def _unescaped(match: re.Match[str]) -> str:
+    return bytes.fromhex(match[0].replace("\\u", "")).decode("utf-16-be", "replace")
+
+
+class Answer:
+    """What the mock says, and how the client showed it when nothing went wrong."""
+
+    def __init__(self, text: str, usual_output: str) -> None:
+        self.text = text
+        self._usual = words(usual_output)
+        self._whole = re.compile(" ?".join(letters(text)))
+        if not self._whole.search(self._usual):  # its console may have no way to show other characters than ASCII
+            runs = re.split(r"[^a-z0-9]+", letters(text))
+            self._whole = re.compile(".{0,40}?".join(" ?".join(run) for run in runs if run))
+
+    def is_in(self, output: str) -> bool:
+        return bool(self._whole.pattern and self._whole.search(words(output)))
+
+    def is_garbled_in(self, output: str) -> bool:
+        """Nothing is missing but characters outside ASCII, though more may have come in between."""
+        found = letters(output)
+        return all(word in found for word in _ASCII_WORD.findall(words(self.text)))
+
+    def is_repeated_in(self, output: str, delivered: str) -> bool:
+        """Whether `delivered`, which one attempt got, begins more often than the answer usually does."""
+        opening = letters(delivered)[:_OPENING]
+        if not opening:
+            return False
+        spaced = " ?".join(opening)
+        fragment = re.compile(spaced if len(opening) == _OPENING else rf"\b(?:{spaced})+\b")
+
+        def beginnings(text: str) -> int:
+            rest, wholes = self._whole.subn(" | ", text)
+            return wholes + len(fragment.findall(rest))
+
+        return beginnings(words(output)) > beginnings(self._usual)

@@ -1,0 +1,199 @@
+"""MockLLM, the Python handle on a running mock."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, Self
+
+from mockmodel.journal import Exchange
+from mockmodel.testing import environment, exchanges
+from mockmodel.testing.control import Control, MockUsageError
+from mockmodel.testing.guard import Guard, Hosts, guarding
+from mockmodel.testing.process import MockProcess
+
+if TYPE_CHECKING:
+    from mockmodel.testing.drill import Report
+
+StrPath = str | os.PathLike[str]
+
+
+class MockLLM:
+    """One scope of a mock. Inside `with`, the SDKs of this process and its children talk to it.
+
+    With `url` it attaches to a running `mockmodel serve`. Otherwise it starts one, with `rules`, `weights` and any
+    other `flags` of that command. `hosts` are guarded as the providers' own are.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        rules: StrPath | None = None,
+        weights: StrPath | None = None,
+        flags: Sequence[str] = (),
+        hosts: Iterable[str] = (),
+    ) -> None:
+        named = [f"--{name}={os.fspath(path)}" for name, path in (("rules", rules), ("weights", weights)) if path]
+        self._flags = [*named, *flags]
+        if url is not None and self._flags:
+            raise MockUsageError("a mock that is already running has its own rules, weights and flags")
+        if url is not None and (not url.startswith("http://") or "/scope/" in url or url.rstrip("/").endswith("/v1")):
+            raise MockUsageError(f"attach to the server's own address, such as http://127.0.0.1:8000, not {url!r}")
+        self._server_url = url
+        self._hosts = [hosts] if isinstance(hosts, str) else list(hosts)
+        self._recording = any(flag.partition("=")[0] == "--record" for flag in flags)
+        self._started: Control | None = None
+        self._resources = ExitStack()
+        self._earlier_problems: list[str] = []
+
+    @property
+    def url(self) -> str:
+        """The base URL for Anthropic's and Google's SDKs. OpenAI's takes it with `/v1` added."""
+        return self._control.url
+
+    @property
+    def requests(self) -> list[Exchange]:
+        return self._control.journal().requests
+
+    def reply(
+        self,
+        text: str | None = None,
+        *,
+        json: object = None,
+        tool_calls: Sequence[Mapping[str, Any]] | None = None,
+        reasoning: str | None = None,
+        times: int | None = None,
+        **when: object,
+    ) -> None:
+        """Scripts an answer. Answers for the same `when` are given in order, and the last one repeats."""
+        rule = {"reply": text, "json": json, "tool_calls": tool_calls, "reasoning": reasoning, "times": times}
+        given = {key: value for key, value in (rule | {"when": when or None}).items() if value is not None}
+        self._control.post("rules", {"rules": [given], "queue": True})
+
+    def rules(self, *rules: Mapping[str, Any], strict: bool = False) -> None:
+        """Adds rules as a rules file has them. With `strict`, a request that none matches is refused."""
+        self._control.post("rules", {"rules": rules, "strict": strict})
+
+    def fail(self, name: str, **options: object) -> None:
+        """Injects a fault, given by name and options or as a whole spec."""
+        if options and "+" in name:
+            raise MockUsageError(f"write the options inside {name!r}, to show which fault each belongs to")
+        pairs = [f"{option}={value}" for option, value in options.items() if value is not None]
+        self._control.post("faults", {"faults": [":".join([name, *pairs])]})
+
+    def hold(self, after: int | None = None, **options: object) -> None:
+        """Holds streams after so many tokens, until `release`."""
+        self.fail("hold", after=after, **options)
+
+    def release(self) -> None:
+        self._control.post("release")
+
+    def wait_until_held(self, timeout: float = 10) -> Exchange:
+        return self._wait("held", timeout, lambda exchange: exchange.held, "no stream was held")
+
+    def wait_until_hung_up(self, timeout: float = 10) -> Exchange:
+        return self._wait("hung_up", timeout, lambda exchange: exchange.hung_up_at is not None, "no client hung up")
+
+    def drill(
+        self,
+        client: Callable[[], object],
+        *,
+        faults: Sequence[str] = (),
+        sweep: bool = False,
+        waive: Sequence[str] = (),
+        require: Sequence[str] = (),
+        deadline: float | None = None,
+        jobs: int | None = None,
+        check: bool = True,
+    ) -> "Report":
+        """Calls `client`, sync or async, once per fault. It must return the answer if that is whole, or else raise.
+
+        Raises AssertionError if a verdict fails, unless `check` is false.
+        """
+        __tracebackhide__ = True
+        from mockmodel.testing.drill import Settings, drill_function
+
+        given: dict[str, Any] = {"deadline": deadline, "jobs": jobs}
+        limits = {name: value for name, value in given.items() if value is not None}
+        settings = Settings(faults=faults, sweep=sweep, waive=waive, require=require, **limits)
+        self._earlier_problems += self._scope_problems()
+        report = drill_function(client, self.url, settings)
+        if check and not report.passed:
+            raise AssertionError(f"the drill failed\n{report}")
+        return report
+
+    def problems(self) -> list[str]:
+        """What was set up and never used, and what was refused."""
+        return list(dict.fromkeys([*self._earlier_problems, *self._scope_problems(), *self._guard.refusals]))
+
+    def reset(self, label: str = "") -> None:
+        """Forgets the replies, faults, requests and problems so far. Recordings from now on are kept under `label`."""
+        self._control.reset(label)
+        self._earlier_problems.clear()
+        self._guard.refusals.clear()
+
+    def exchanges(self) -> str:
+        """The latest requests and what became of them, as text."""
+        return exchanges.describe(self._control.journal())
+
+    def __enter__(self) -> Self:
+        self.start()
+        self._resources.enter_context(self.redirecting())
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *error: object) -> None:
+        __tracebackhide__ = True
+        with self._resources:
+            if error_type is None and (problems := self.problems()):
+                raise AssertionError("\n".join([*problems, self.exchanges()]))
+
+    def start(self) -> None:
+        """Starts or attaches, and leaves the process as it is. `with` does this, `redirecting` and `close`."""
+        with ExitStack() as resources:
+            server = self._server_url or resources.enter_context(MockProcess(*self._flags)).url
+            control = Control(f"{server.rstrip('/')}/scope/{os.urandom(8).hex()}")
+            resources.callback(control.close)
+            self._guard = Guard(control.url, Hosts(self._hosts, control.url), keep_keys=self._recording)
+            control.reset()
+            self._started = control
+            resources.callback(setattr, self, "_started", None)
+            self._resources = resources.pop_all()
+
+    @contextmanager
+    def redirecting(self) -> Iterator[None]:
+        """Points the environment at the mock and turns the guard on."""
+        with self.guarding(), environment.changed(self.environment()):
+            yield
+
+    def guarding(self) -> AbstractContextManager[None]:
+        self._guard.hosts.add_base_urls(os.environ)
+        return guarding(self._guard)
+
+    def environment(self) -> environment.Changes:
+        """The variables to set, or with None to remove, so that a process talks to the mock."""
+        return environment.pointing_at(self.url, os.environ, keep_keys=self._recording)
+
+    def close(self) -> None:
+        self._resources.close()
+
+    @property
+    def _control(self) -> Control:
+        if self._started is None:
+            raise MockUsageError("the mock is not running; use it inside `with MockLLM() as mock:`")
+        return self._started
+
+    def _scope_problems(self) -> list[str]:
+        found = self._control.verify()
+        return [
+            *(f"A reply was set up but never used: {rule}" for rule in found.unused_rules),
+            *(f"A fault was set up but never used: {fault}" for fault in found.unused_faults),
+            *(f"The mock refused a request: {refusal}" for refusal in found.refusals),
+        ]
+
+    def _wait(self, state: str, timeout: float, reached: Callable[[Exchange], bool], failure: str) -> Exchange:
+        __tracebackhide__ = True
+        try:
+            return next(filter(reached, reversed(self._control.wait(state, timeout).requests)))
+        except TimeoutError:
+            hint = "In an async test, wait with `await asyncio.to_thread(...)`, so that the client can run meanwhile."
+            raise AssertionError(f"{failure} within {timeout:g} s. {hint}") from None
