@@ -37,7 +37,7 @@ class Answer:
         self._whole = re.compile(" ?".join(letters(text)))
         if not self._whole.search(self._usual):  # its console may have no way to show other characters than ASCII
             runs = re.split(r"[^a-z0-9]+", letters(text))
-            self._whole = re.compile(".{0,40}?".join(" ?".join(run) for run in runs if run))
+            self._whole = re.compile(".{0,14}?".join(" ?".join(run) for run in runs if run))
 
     def is_in(self, output: str) -> bool:
         return bool(self._whole.pattern and self._whole.search(words(output)))

@@ -63,8 +63,9 @@ def _failures(seen: Observation, answer: Answer, legal: bool) -> Iterator[Verdic
     state, output = seen.outcome.state, seen.outcome.output
     delivered = [text for exchange in seen.exchanges if (text := said(exchange.delivered))]
     resumed = _resumed(seen.exchanges)
-    # An endless stream has the answer in it too, so the client must also have been sent exactly that.
-    whole = answer.is_in(output) and (resumed or letters(answer.text) in map(letters, delivered))
+    # An endless stream has the answer in it too, but to stop reading one is to cut it.
+    surplus = [len(letters(text)) - len(letters(answer.text)) for text in delivered]
+    whole = answer.is_in(output) and (0 in surplus or max(surplus, default=0) <= 0)
     if state == "accepted" and not whole and not (legal and answer.is_garbled_in(output)):
         yield "silent_partial"
     if len(delivered) > 1 and not resumed and answer.is_repeated_in(output, min(delivered, key=len)):

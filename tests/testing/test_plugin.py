@@ -1,0 +1,139 @@
+import pytest
+
+ASK = """
+import os, urllib.request, json
+def ask(url=None):
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "hello"}]}).encode()
+    url = (url or os.environ["OPENAI_BASE_URL"]) + "/chat/completions"
+    try:
+        request = urllib.request.Request(url, body, {"content-type": "application/json"})
+        return json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"]
+    except Exception as error:
+        return repr(error)
+"""
+SCENARIO = "name: greeting\nturns:\n  - user: Hello\n    mock_reply: Hi.\n    expect: {text: Hi.}\n"
+
+
+@pytest.fixture
+def project(pytester, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "real")
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    pytester.makepyfile(app=ASK)
+    return pytester
+
+
+def test_problems_fail_the_test_itself_and_no_other(project, stand_in):
+    project.makeini(f"[pytest]\nmock_llm_hosts = {stand_in.host}")
+    project.makepyfile(f"""
+        import os, pytest
+        from app import ask
+        def test_unused_reply(mock_llm): mock_llm.reply("never said")
+        def test_unused_fault(mock_llm): mock_llm.fail("reset", after=2)
+        def test_strict(mock_llm): mock_llm.rules(strict=True); ask()
+        def test_guard(mock_llm): ask("{stand_in.url}")
+        def test_wrong(mock_llm): mock_llm.reply("Paris."); assert ask() == "Rome."
+        def test_skipped(mock_llm): mock_llm.reply("x"); pytest.skip()
+        def test_fine(mock_llm): assert mock_llm.requests == []
+        def test_without(): assert (os.environ["OPENAI_API_KEY"], os.environ.get("OPENAI_BASE_URL")) == ("real", None)
+    """)
+    result = project.runpytest_subprocess()
+    result.assert_outcomes(failed=5, passed=2, skipped=1)
+    result.stdout.fnmatch_lines(
+        [
+            "A reply was set up but never used: *never said*",
+            "A fault was set up but never used: reset:after=2",
+            "The mock refused a request: *",
+            f"mock_llm stopped a connection to {stand_in.host}*",
+            "*- mock_llm -*",
+            "1. POST /v1/chat/completions -> 200*",
+            "   user: 'hello'",
+            "   sent: 'Paris.'",
+        ]
+    )
+    assert stand_in.seen == []
+
+
+def test_a_cached_client_and_other_fixtures_get_along_with_it(project):
+    project.makefile(".yaml", rules="rules:\n  - reply: from the file\n")
+    project.makeini("[pytest]\nmock_llm_rules = rules.yaml")
+    project.makepyfile("""
+        import os, pytest
+        from app import ask
+        @pytest.fixture(scope="session")
+        def cached(): return os.environ["OPENAI_BASE_URL"]
+        @pytest.fixture
+        def dotenv(monkeypatch): monkeypatch.setenv("OPENAI_API_KEY", "from dotenv")
+        def test_first(cached, mock_llm): mock_llm.fail("auth"); assert "401" in ask(cached)
+        def test_second(cached, mock_llm): assert ask(cached) == "from the file"
+        def test_late(dotenv, mock_llm, monkeypatch):
+            assert "dummy" in os.environ["OPENAI_API_KEY"]
+            monkeypatch.setenv("OPENAI_API_KEY", "mine")
+        def test_dynamic(request): request.getfixturevalue("mock_llm").reply("a"); assert ask() == "a"
+        def test_restored(): assert (os.environ["OPENAI_API_KEY"], os.environ.get("OPENAI_BASE_URL")) == ("real", None)
+    """)
+    project.runpytest_subprocess().assert_outcomes(passed=5)
+
+
+@pytest.mark.parametrize("flags", [(), ("-n", "2")])
+def test_the_whole_run_setting(project, stand_in, flags):
+    project.makeini(f"[pytest]\nmock_llm_autouse = true\nmock_llm_hosts = {stand_in.host}")
+    project.makeconftest(
+        "import os, app\napp.URL = os.environ['OPENAI_BASE_URL']\napp.KEY = os.environ['OPENAI_API_KEY']"
+    )
+    project.makepyfile(f"""
+        import app, pytest
+        @pytest.mark.parametrize("text", "abcd")
+        def test_built_at_import(mock_llm, text): mock_llm.reply(text); assert app.ask(app.URL) == text
+        def test_key(): assert "dummy" in app.KEY
+        def test_forgot_the_fixture(): app.ask("{stand_in.url}")
+    """)
+    project.runpytest_subprocess(*flags).assert_outcomes(passed=5, failed=1)
+    assert stand_in.seen == []
+
+
+def test_scenarios_step_round_the_whole_run_setting(project, server):
+    project.makeini(f"[pytest]\nmock_llm_autouse = true\nmock_llm_hosts = {server.url}")
+    project.makefile(".scenario.yaml", a="name: plain\nturns:\n  - user: Hello\n")
+    project.makeconftest("""
+        import os
+        def pytest_runtest_call(item):
+            assert (os.environ["OPENAI_API_KEY"] == "real") == item.path.name.endswith("yaml")
+    """)
+    project.makepyfile("def test_after(): pass")
+    project.runpytest_subprocess(f"--llm-base-url={server.url}/scope/stepping/v1").assert_outcomes(passed=2)
+
+
+def test_record_then_replay(project, url):
+    project.makepyfile("""
+        import os
+        from app import ask
+        def test_it(mock_llm, pytestconfig):
+            assert (os.environ["OPENAI_API_KEY"] == "real") == pytestconfig.option.llm_live
+            ask()
+            assert mock_llm.requests[0].source == ("upstream" if pytestconfig.option.llm_live else "recording")
+    """)
+    record = ("--llm-record=tape", f"--llm-upstream=openai={url}/v1")
+    project.runpytest_subprocess(*record).stderr.fnmatch_lines(["*needs --llm-live*"])
+    project.runpytest_subprocess(*record, "--llm-live").assert_outcomes(passed=1)
+    project.runpytest_subprocess("--llm-replay=tape").assert_outcomes(passed=1)
+
+
+def test_a_project_with_its_own_names_runs_as_before(project):
+    project.makepyfile(harness="MINE = True")
+    project.makepyfile("""
+        import os, sys, harness, pytest
+        @pytest.fixture
+        def mock_llm(): return "mine"
+        def test_it(mock_llm):
+            assert harness.MINE and "mockmodel" not in sys.modules and os.environ["OPENAI_API_KEY"] == "real"
+    """)
+    project.runpytest_subprocess().assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize("folder", ["", "tests/"])
+def test_a_name_clash_with_scenario_files_is_explained(project, folder):
+    project.makepyfile(**{f"{folder}harness": "MINE = True", f"{folder}test_it": "from harness import MINE"})
+    project.makefile(".scenario.yaml", a=SCENARIO)
+    result = project.runpytest_subprocess()
+    assert result.ret == pytest.ExitCode.INTERRUPTED
+    result.stdout.fnmatch_lines([f"Scenario files need the package `harness`*{folder}harness.py has the same name*"])
