@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from mockmodel.model import Model
 
 Headers = list[tuple[bytes, bytes]]
+ToolMode = Literal["auto", "none", "required"]
 Feature = AsideKind | Quirk | Literal["refusal"]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Set
 from functools import lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 
 class Family(Struct, frozen=True):
@@ -81,12 +82,17 @@ FAMILIES = (
     Family(rf"gemini-3(\.1)?-pro{_RELEASE}", 1_048_576, 65_536, _GEMINI_3 | {"zero_budget"}, {"signs_text"}),
     Family(rf"gemini-3(\.[15])?-flash(-lite)?{_RELEASE}", 1_048_576, 65_536, _GEMINI_3, {"signs_text"}),
     Family(r"gemini-3\.[678]-flash", 1_048_576, 65_536, _GEMINI_3 | {"prefill"}, {"signs_text"}),
-    Family(r"gemini-4-(argon|carbon|hydrogen|neon)", None, None, _GEMINI_3, {"signs_text"}),
+    Family(r"gemini-4-(argon|carbon|hydrogen|neon)", lacks={"unsigned_calls"}, habits={"signs_text"}),
     Family(r"gemini-(flash|flash-lite|pro)-latest", 1_048_576, 65_536, _GEMINI_3 | {"logprobs"}, {"signs_text"}),
     Family(r"text-embedding-004", 2_048, 768),
 )
 _UNKNOWN = Family("")
 _LONGEST_NAME = 100
+# A request in OpenAI's format whose model's name begins like this is meant for a compatible host.
+_OTHER_MAKERS = re.compile(
+    r"[^/]+/|claude|deepseek|gem(ini|ma)|glm|gpt-oss|grok|kimi|(meta-)?llama|[a-z]+[sx]tral|phi-?\d|qwen",
+    re.IGNORECASE,
+)
 
 
 def family(model: str) -> Family:
@@ -96,4 +102,5 @@ def family(model: str) -> Family:
 @lru_cache(maxsize=256)
 def _look_up(model: str) -> Family:
     name = re.sub(r"-\d{4}-\d\d-\d\d$", "", model)
-    return next((row for row in FAMILIES if re.fullmatch(row.pattern, name)), _UNKNOWN)
+    found = next((row for row in FAMILIES if re.fullmatch(row.pattern, name)), _UNKNOWN)
+    return replace(found, habits=found.habits | {"not_openais"}) if _OTHER_MAKERS.match(name) else found

@@ -7,6 +7,7 @@ import msgspec
 _ENCODER = msgspec.json.Encoder()
 compact = _ENCODER.encode
 
+EVENT_STREAM = b"text/event-stream; charset=utf-8"
 COMMENT = b": keep-alive\n\n"
 WRAPPED_COMMENT = b"data: " + COMMENT
 

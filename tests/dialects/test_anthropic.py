@@ -3,32 +3,22 @@
 import re
 
 import anthropic
-import httpx
 import pytest
-from pydantic import BaseModel
 
+from tests.support.clients import anthropic_client
 from tests.support.fidelity import documents
-from tests.support.openai_client import CITY, HELLO, fault, script
+from tests.support.plain import control, http, script
+from tests.support.samples import CALLS, CITY, HELLO, Place, fault
 
 TOOLS = [{"name": "get_weather", "description": "The weather in a city", "input_schema": CITY}]
-CALLS = [{"name": "get_weather", "arguments": {"city": city}} for city in ("Hà Nội", "Porto")]
 THINKING = {"type": "enabled", "budget_tokens": 1024}
 MARK = {"type": "ephemeral"}
 MANUAL = "Keep the drill dry, and charge it before its first use. " * 20
 
 
-class Place(BaseModel):
-    city: str
-    rainy: bool
-
-
-def connect(url, kind=anthropic.Anthropic, strict=True):
-    return kind(base_url=url, api_key="test", max_retries=0, _strict_response_validation=strict)
-
-
 @pytest.fixture
 def client(url):
-    with connect(url) as client:
+    with anthropic_client(url) as client:
         yield client
 
 
@@ -46,7 +36,7 @@ def ask(request, client):
 
 def raw(url, spec="", **settings):
     body = {"model": "m", "max_tokens": 2000, "messages": HELLO, "stream": True, **settings}
-    return httpx.post(f"{url}/v1/messages", json=body, headers=fault(spec), verify=False, trust_env=False)
+    return http.post(f"{url}/v1/messages", json=body, headers=fault(spec))
 
 
 def marked(text, **control):
@@ -70,7 +60,7 @@ def test_a_message_has_anthropics_ids_and_headers(client):
 
 
 def test_a_stream_is_framed_as_anthropics(url):
-    script(url, reply="One two three")
+    script(url, {"reply": "One two three"})
     answer = raw(url)
     assert answer.headers["content-type"] == "text/event-stream; charset=utf-8"
     names = re.findall(r"^event: (.*)$", answer.text, re.MULTILINE)
@@ -82,7 +72,7 @@ def test_a_stream_is_framed_as_anthropics(url):
 
 @pytest.mark.anyio
 async def test_the_async_client_gets_the_same_text_whole_and_streamed(url):
-    async with connect(url, anthropic.AsyncAnthropic) as client:
+    async with anthropic_client(url, anthropic.AsyncAnthropic) as client:
         whole = await client.beta.messages.create(model="m", max_tokens=500, messages=HELLO)
         async with client.beta.messages.stream(model="m", max_tokens=500, messages=HELLO) as stream:
             text = "".join([piece async for piece in stream.text_stream])
@@ -91,7 +81,7 @@ async def test_the_async_client_gets_the_same_text_whole_and_streamed(url):
 
 
 def test_limits_and_stop_sequences_end_a_message(url, ask):
-    script(url, reply="alpha beta gamma delta")
+    script(url, {"reply": "alpha beta gamma delta"})
     cut, stopped, at_once = ask(max_tokens=2), ask(stop_sequences=["gamma"]), ask(stop_sequences=["alpha"])
     assert (cut.stop_reason, cut.usage.output_tokens) == ("max_tokens", 2)
     assert (stopped.stop_reason, stopped.stop_sequence) == ("stop_sequence", "gamma")
@@ -100,7 +90,7 @@ def test_limits_and_stop_sequences_end_a_message(url, ask):
 
 
 def test_parallel_calls_and_their_results_make_a_round_trip(url, ask):
-    script(url, tool_calls=CALLS)
+    script(url, {"tool_calls": CALLS})
     first = ask(tools=TOOLS)
     assert first.stop_reason == "tool_use"
     assert [{"name": call.name, "arguments": call.input} for call in first.content] == CALLS
@@ -110,7 +100,7 @@ def test_parallel_calls_and_their_results_make_a_round_trip(url, ask):
 
 
 def test_a_call_without_arguments_streams_only_the_empty_fragment(url):
-    script(url, tool_calls=[{"name": "get_weather", "arguments": {}}])
+    script(url, {"tool_calls": [{"name": "get_weather", "arguments": {}}]})
     events = documents(raw(url, tools=[{"name": "get_weather", "input_schema": {"type": "object"}}]).text)
     assert [event["delta"]["partial_json"] for event in events if event["type"] == "content_block_delta"] == [""]
 
@@ -209,12 +199,12 @@ def test_the_cache_has_a_minimum_two_lifetimes_and_a_scope(url, client):
         first.usage.cache_creation.ephemeral_1h_input_tokens > first.usage.cache_creation.ephemeral_5m_input_tokens > 0
     )
     assert cache_counts(warm("claude-haiku-4-5")) == (0, 0)
-    httpx.post(f"{url}/_mock/reset", verify=False, trust_env=False)
+    control(url, "reset")
     assert cache_counts(warm()) == cache_counts(first)
 
 
 def test_a_thread_answers_as_the_whole_conversation_would(url, ask):
-    script(url, tool_calls=CALLS)
+    script(url, {"tool_calls": CALLS})
     settings = {"system": "Be brief.", "tools": TOOLS, "thinking": THINKING}
     first = ask(**settings, extra_body={"thread": {"type": "create"}})
     results = [{"type": "tool_result", "tool_use_id": call.id, "content": "Sunny"} for call in first.content[1:]]
@@ -262,11 +252,11 @@ def test_a_short_retry_hint_is_also_given_in_milliseconds(url):
 
 @pytest.mark.parametrize("spec", ["comments", "comments:kind=wrapped", "unknown_event", "empty_chunk"])
 def test_the_sdk_survives_each_legal_oddity(url, spec):
-    script(url, reasoning="Two cities.", reply="Checking.", tool_calls=CALLS)
+    script(url, {"reasoning": "Two cities.", "reply": "Checking.", "tool_calls": CALLS})
     settings = {"model": "m", "max_tokens": 2000, "messages": HELLO, "tools": TOOLS, "thinking": THINKING}
     for after in (0, 1, 5, 9, 999):
         with (
-            connect(url, strict=spec != "unknown_event") as client,
+            anthropic_client(url, strict=spec != "unknown_event") as client,
             client.messages.stream(**settings, extra_headers=fault(f"{spec}:after={after}")) as stream,
         ):
             thought, text, *calls = stream.get_final_message().content
@@ -275,7 +265,7 @@ def test_the_sdk_survives_each_legal_oddity(url, spec):
 
 
 def test_the_filter_is_a_refusal_and_a_cut_call_has_no_input(url, ask):
-    script(url, tool_calls=CALLS[:1])
+    script(url, {"tool_calls": CALLS[:1]})
     blocked = ask(tools=TOOLS, extra_headers=fault("content_filter:after=0"))
     cut = ask(tools=TOOLS, extra_headers=fault("truncate:after=2"))
     assert (blocked.stop_reason, blocked.stop_details.type, blocked.content) == ("refusal", "refusal", [])

@@ -1,12 +1,12 @@
 """What Anthropic refuses, and the neighbouring requests that it accepts."""
 
-import httpx
 import pytest
 from anthropic.types import message_count_tokens_params, message_create_params
 from anthropic.types.beta import message_count_tokens_params as beta_count_params
 from anthropic.types.beta import message_create_params as beta_create_params
 
-from tests.support.openai_client import CHECKS_OFF, CITY, HELLO
+from tests.support.plain import http
+from tests.support.samples import CHECKS_OFF, CITY, HELLO
 
 NEW_VERSION = {"anthropic-version": "2026-10-21"}
 TOOL = {"name": "get_weather", "input_schema": CITY}
@@ -31,18 +31,16 @@ def image(**source):
     return turns([{"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"} | source}])
 
 
-@pytest.fixture(scope="module")
-def post(server):
-    with httpx.Client(base_url=f"{server.url}/scope/anthropic-refusals", trust_env=False, timeout=60) as client:
+@pytest.fixture
+def post(url):
+    def post(change, headers=None, path="/v1/messages"):
+        body = {"model": "m", "max_tokens": 2000, "messages": HELLO} | change
+        return http.post(url + path, json={k: v for k, v in body.items() if v is not ...}, headers=headers)
 
-        def post(change, headers=None, path="/v1/messages"):
-            body = {"model": "m", "max_tokens": 2000, "messages": HELLO} | change
-            return client.post(path, json={k: v for k, v in body.items() if v is not ...}, headers=headers)
-
-        yield post
+    return post
 
 
-UNREADABLE = [
+UNANSWERABLE = [
     ({"max_tokens": ...}, "max_tokens: Field required"),
     ({"model": ...}, "model: Field required"),
     ({"max_tokens": "9"}, "max_tokens: Input should be a valid integer"),
@@ -84,6 +82,7 @@ REFUSED = [
     (turns([MARKED] * 5), "A maximum of 4 blocks with cache_control"),
     (turns([MARKED, TEXT | {"cache_control": {"type": "ephemeral", "ttl": "1h"}}]), "must not come after"),
     ({"tools": [{"type": "function", "function": TOOL}]}, "tools.0: Input tag 'function'"),
+    ({"tools": [TOOL | {"input_schema": CITY | {"anyOf": [CITY]}}]}, "anyOf at the top level"),
     ({"tools": [TOOL, TOOL]}, "Tool names must be unique"),
     ({"tools": [TOOL | {"name": "get weather"}]}, "name: String should match pattern"),
     ({"tools": [TOOL | {"input_schema": {"properties": {}}}]}, "input_schema.type: Field required"),
@@ -119,8 +118,8 @@ def assert_refused(answer, words):
     assert error["message"].endswith("(raised by mockmodel)")
 
 
-@pytest.mark.parametrize(("change", "words"), UNREADABLE)
-def test_what_cannot_be_read_is_always_refused(post, change, words):
+@pytest.mark.parametrize(("change", "words"), UNANSWERABLE)
+def test_what_cannot_be_served_is_always_refused(post, change, words):
     assert_refused(post(change), words)
     assert_refused(post(change, CHECKS_OFF), words)
 
@@ -164,6 +163,7 @@ def test_too_much_text_is_refused(post):
         turns("Hi", [CALL], [{"type": "tool_result", "tool_use_id": "toolu_1"}]),
         turns("Hi", [TEXT | {"citations": None, "parsed_output": None}], "Hi"),
         {"messages": [*HELLO, *HELLO, {"role": "system", "content": "Be brief."}]},
+        {"messages": [*HELLO, {"role": "system", "output_config": {"effort": "low"}}]},
         {"system": ""},
         {"tools": [], "tool_choice": {"type": "auto"}},
         {"tools": [TOOL], "tool_choice": {"type": "any"}, "thinking": {"type": "adaptive"}},

@@ -7,7 +7,7 @@ import random
 import httpx
 import pytest
 
-from tests.support.openai_client import CITY, PDF, PNG
+from tests.support.samples import CITY, PDF, PNG
 
 MUTANTS = 120
 ODD_VALUES = [

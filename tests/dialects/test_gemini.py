@@ -4,18 +4,17 @@ import enum
 import json
 import math
 
-import httpx
 import pytest
 from google import genai
 from google.genai import errors, types
 from pydantic import BaseModel, Field
 
 from tests.support.fidelity import documents
-from tests.support.openai_client import CITY, fault, script
+from tests.support.plain import http, script
+from tests.support.samples import CALLS, CITY, fault
 
 HELLO = "Tell me about retries."
 TOOLS = [{"function_declarations": [{"name": "get_weather", "parameters_json_schema": CITY}]}]
-CALLS = [{"name": "get_weather", "arguments": {"city": city}} for city in ("Hà Nội", "Porto")]
 BY_HAND = {"automatic_function_calling": {"disable": True}}
 
 
@@ -63,14 +62,12 @@ def text_of(parts, thought=None):
 def raw(url, method="streamGenerateContent?alt=sse", spec="", model="m", **body):
     body = {"contents": [{"parts": [{"text": HELLO}]}], **body}
     body = {name: value for name, value in body.items() if value is not None}
-    return httpx.post(
-        f"{url}/v1beta/models/{model}:{method}", json=body, headers=fault(spec), verify=False, trust_env=False
-    )
+    return http.post(f"{url}/v1beta/models/{model}:{method}", json=body, headers=fault(spec))
 
 
 def test_the_three_forms_are_laid_out_as_googles(url):
     reply = 'Use <b> for 100% "@" of 漢字.'
-    script(url, reply=reply)
+    script(url, {"reply": reply})
     whole, events, array = (
         raw(url, method, model="%25d@")
         for method in ("generateContent", "streamGenerateContent?alt=sse", "streamGenerateContent")
@@ -132,7 +129,7 @@ def test_a_chat_runs_its_tools_and_keeps_its_history(client, model, method):
     [("gemini-2.0-flash", False, False), ("gemini-2.5-flash", False, True), ("gemini-3.5-flash", True, True)],
 )
 def test_calls_have_ids_and_a_signature_as_their_family_does(url, ask, model, ids, signed):
-    script(url, tool_calls=CALLS)
+    script(url, {"tool_calls": CALLS})
     parts, last = ask(model=model, tools=TOOLS)
     calls = [part for part in parts if part.function_call]
     assert [part.function_call.args for part in calls] == [call["arguments"] for call in CALLS]
@@ -142,7 +139,7 @@ def test_calls_have_ids_and_a_signature_as_their_family_does(url, ask, model, id
 
 
 def test_gemini_3_wants_its_signature_back(url, ask):
-    script(url, tool_calls=CALLS[:1])
+    script(url, {"tool_calls": CALLS[:1]})
     call = ask(model="gemini-3.5-flash", tools=TOOLS)[0][0]
     result = types.Part.from_function_response(name="get_weather", response={"result": "Sunny"})
 
@@ -264,14 +261,14 @@ def test_filters_and_cut_calls_look_as_they_do_at_google(url, ask):
     assert ask(spec="content_filter:after=0")[1].candidates is None
     parts, last = ask(spec="content_filter:after=2")
     assert (text_of(parts) != "", last.candidates[0].finish_reason) == (True, "SAFETY")
-    script(url, tool_calls=CALLS[:1])
+    script(url, {"tool_calls": CALLS[:1]})
     parts, last = ask(spec="truncate:after=2", tools=TOOLS)
     assert ([part for part in parts if part.function_call], last.candidates[0].finish_reason) == ([], "MAX_TOKENS")
 
 
 @pytest.mark.parametrize("spec", ["empty_chunk", "no_usage", "keepalive:seconds=0.05"])
 def test_a_chat_survives_each_legal_oddity(url, client, spec):
-    script(url, reply="One two three")
+    script(url, {"reply": "One two three"})
     chat = client.chats.create(model="m", config={"http_options": {"headers": fault(spec)}})
     assert "".join(chunk.text for chunk in chat.send_message_stream(HELLO)) == "One two three"
     assert chat.get_history(curated=True) == chat.get_history()

@@ -2,26 +2,19 @@
 
 import itertools
 
-import httpx
 import pytest
 from google import genai
 from google.genai._gaos.types.interactions import CreateModelInteraction, GenerationConfig
-from pydantic import BaseModel
 
 from tests.support.fidelity import documents
-from tests.support.openai_client import CHECKS_OFF, CITY, fault, script
+from tests.support.plain import http, script
+from tests.support.samples import CALLS, CHECKS_OFF, CITY, Place, fault
 
 HELLO = "Tell me about retries."
 TOOLS = [{"type": "function", "name": "get_weather", "parameters": CITY}, {"type": "google_search"}]
-CALLS = [{"name": "get_weather", "arguments": {"city": city}} for city in ("Hà Nội", "Porto")]
 SAID = {"type": "user_input", "content": [{"type": "text", "text": HELLO}]}
 CALL = {"type": "function_call", "id": "a", "name": "get_weather", "arguments": {}}
 RESULT = {"type": "function_result", "call_id": "a", "result": "Sunny"}
-
-
-class Place(BaseModel):
-    city: str
-    rainy: bool
 
 
 @pytest.fixture
@@ -36,7 +29,7 @@ def ask(client, **settings):
 
 def raw(url, headers=None, **settings):
     body = {"model": "m", "input": HELLO, **settings}
-    return httpx.post(f"{url}/v1beta/interactions", json=body, headers=headers, verify=False, trust_env=False)
+    return http.post(f"{url}/v1beta/interactions", json=body, headers=headers)
 
 
 def deltas(events, kind):
@@ -56,7 +49,7 @@ def test_each_form_of_input_means_the_same(client, given):
 
 
 def test_a_stream_has_typed_events_in_order(url, client):
-    script(url, reasoning="Two cities.", reply="Checking.", tool_calls=CALLS[:1])
+    script(url, {"reasoning": "Two cities.", "reply": "Checking.", "tool_calls": CALLS[:1]})
     events = list(ask(client, stream=True, tools=TOOLS, generation_config={"thinking_summaries": "auto"}))
     assert [name for name, _ in itertools.groupby(event.event_type for event in events)] == [
         "interaction.created",
@@ -82,7 +75,7 @@ async def test_the_async_client_gets_the_same_text_whole_and_streamed(client):
 
 
 def test_a_stored_history_equals_one_sent_whole(url, client):
-    script(url, tool_calls=CALLS)
+    script(url, {"tool_calls": CALLS})
     settings = {"tools": TOOLS, "generation_config": {"thinking_level": "low"}}
     first = ask(client, **settings)
     results = [RESULT | {"call_id": step.id} for step in first.steps if step.type == "function_call"]
@@ -121,13 +114,13 @@ def test_each_ending_has_its_status(url, client):
     assert (cut.status, cut.usage.total_output_tokens) == ("incomplete", 2)
     assert (filtered.status, filtered.errors[0].code) == ("failed", "safety")
     assert (error.error.code, completed.interaction.status) == ("prohibited_content", "failed")
-    script(url, tool_calls=CALLS[:1])
+    script(url, {"tool_calls": CALLS[:1]})
     assert raw(url, fault("truncate:after=2"), tools=TOOLS).json()["steps"] == []
 
 
 @pytest.mark.parametrize("spec", ["comments", "unknown_event", "empty_chunk", "no_usage", "keepalive:seconds=0.05"])
 def test_the_sdk_survives_each_legal_oddity(url, client, spec):
-    script(url, reply="One two three")
+    script(url, {"reply": "One two three"})
     events = list(ask(client, stream=True, extra_headers=fault(spec)))
     assert "".join(delta.text for delta in deltas(events, "text")) == "One two three"
     assert (events[0].event_type, events[-1].interaction.status) == ("interaction.created", "completed")

@@ -1,10 +1,10 @@
 """What Gemini refuses, and the neighbouring requests that it accepts."""
 
-import httpx
 import pytest
 from google.genai import types
 
-from tests.support.openai_client import CHECKS_OFF, CITY
+from tests.support.plain import http
+from tests.support.samples import CHECKS_OFF, CITY
 
 TEXT = {"text": "Hi"}
 CALL = {"functionCall": {"name": "f", "args": {}}}
@@ -29,15 +29,15 @@ def calling(**fields):
     return {"toolConfig": {"functionCallingConfig": fields}}
 
 
-@pytest.fixture(scope="module")
-def post(server):
-    with httpx.Client(base_url=f"{server.url}/scope/gemini-refusals/v1/models", trust_env=False, timeout=60) as client:
-        yield lambda change, headers=None, model="m": client.post(
-            f"/{model}:generateContent", json=turns([TEXT]) | change, headers=headers
-        )
+@pytest.fixture
+def post(url):
+    def post(change, headers=None, model="m"):
+        return http.post(f"{url}/v1/models/{model}:generateContent", json=turns([TEXT]) | change, headers=headers)
+
+    return post
 
 
-UNREADABLE = [
+UNANSWERABLE = [
     ({"contents": "Hi"}, "Invalid value at 'contents[0]'"),
     ({"systemInstruction": "Be brief."}, "Invalid value at 'system_instruction'"),
     (turns([{"text": 1}]), "Invalid value at 'contents[0].parts[0].text' (TYPE_STRING), 1"),
@@ -98,7 +98,7 @@ def assert_refused(answer, words):
     assert error["message"].endswith("(raised by mockmodel)")
 
 
-@pytest.mark.parametrize(("change", "words"), UNREADABLE)
+@pytest.mark.parametrize(("change", "words"), UNANSWERABLE)
 def test_what_cannot_be_served_is_always_refused(post, change, words):
     assert_refused(post(change), words)
     assert_refused(post(change, CHECKS_OFF), words)

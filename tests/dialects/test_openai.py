@@ -4,27 +4,21 @@ import json
 import math
 import re
 
-import httpx
 import openai
 import pytest
 from openai.types.chat.completion_create_params import CompletionCreateParamsBase
-from pydantic import BaseModel
 
+from tests.support.clients import openai_client
 from tests.support.fidelity import documents
-from tests.support.openai_client import CITY, HELLO, PDF, PNG, connect, fault, script
+from tests.support.plain import http, script
+from tests.support.samples import CALLS, CITY, HELLO, PDF, PNG, Place, fault
 
 TOOLS = [{"type": "function", "function": {"name": "get_weather", "parameters": CITY, "strict": True}}]
-CALLS = [{"name": "get_weather", "arguments": {"city": city}} for city in ("Hà Nội", "Porto")]
-
-
-class Place(BaseModel):
-    city: str
-    rainy: bool
 
 
 @pytest.fixture
 def client(url):
-    with connect(url) as client:
+    with openai_client(url) as client:
         yield client
 
 
@@ -40,7 +34,7 @@ def ask(client, **settings):
 
 def raw_stream(url, spec=None, **settings):
     body = {"model": "m", "messages": HELLO, "stream": True, **settings}
-    return httpx.post(f"{url}/v1/chat/completions", json=body, headers=spec and fault(spec), verify=False)
+    return http.post(f"{url}/v1/chat/completions", json=body, headers=spec and fault(spec))
 
 
 def test_a_completion_has_openais_ids_headers_and_layout(client):
@@ -64,8 +58,8 @@ def test_the_stream_helper_rebuilds_the_whole_completion(client):
 
 @pytest.mark.anyio
 async def test_the_async_client_streams(url):
-    script(url, reply='Xin chào 🌧 "100%" \\ \n\u2028')
-    async with connect(url, openai.AsyncOpenAI) as client:
+    script(url, {"reply": 'Xin chào 🌧 "100%" \\ \n\u2028'})
+    async with openai_client(url, openai.AsyncOpenAI) as client:
         chunks = [chunk async for chunk in await ask(client, model='100%"odd"', stream=True)]
     assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == 'Xin chào 🌧 "100%" \\ \n\u2028'
 
@@ -81,14 +75,14 @@ def test_usage_and_padding_are_in_a_stream_only_as_asked(url):
 
 
 def test_a_lone_call_opens_with_the_role(url):
-    script(url, tool_calls=CALLS[:1])
+    script(url, {"tool_calls": CALLS[:1]})
     first, second, *_ = (chunk["choices"][0]["delta"] for chunk in documents(raw_stream(url, tools=TOOLS).text))
     assert list(first) == ["role", "content", "tool_calls", "refusal"]
     assert list(second["tool_calls"][0]) == ["index", "function"]
 
 
 def test_parallel_calls_stream_and_can_be_answered(client, url):
-    script(url, tool_calls=CALLS)
+    script(url, {"tool_calls": CALLS})
     with client.chat.completions.stream(model="m", messages=HELLO, tools=TOOLS) as stream:
         choice = stream.get_final_completion().choices[0]
     calls = choice.message.tool_calls
@@ -194,7 +188,7 @@ def test_a_refusal_takes_the_place_of_content(client):
 @pytest.mark.parametrize("spec", ["comments", "unknown_event", "empty_chunk", "no_usage:kind=on_finish"])
 def test_the_stream_helper_survives_legal_oddities(url, spec):
     with (
-        connect(url, strict=False) as client,
+        openai_client(url, strict=False) as client,
         client.chat.completions.stream(model="m", messages=HELLO, extra_headers=fault(spec)) as stream,
     ):
         assert stream.get_final_completion().choices[0].message.content == ask(client).choices[0].message.content
@@ -204,7 +198,7 @@ def test_the_stream_helper_survives_legal_oddities(url, spec):
     ("spec", "indexes"), [(None, {0, 1}), ("no_tool_index", {None}), ("no_tool_index:kind=same", {0})]
 )
 def test_tool_call_indexes(url, spec, indexes):
-    script(url, tool_calls=CALLS)
+    script(url, {"tool_calls": CALLS})
     deltas = [chunk["choices"][0]["delta"] for chunk in documents(raw_stream(url, spec, tools=TOOLS).text)]
     assert {call.get("index") for delta in deltas for call in delta.get("tool_calls", ())} == indexes
 
@@ -249,3 +243,11 @@ def test_embeddings_take_token_ids_of_any_vocabulary(client):
     one = client.embeddings.create(model="m", input=[9906, 100_257], encoding_format="float")
     assert many.usage.prompt_tokens == 3
     assert one.data[0].embedding == many.data[0].embedding != many.data[1].embedding
+
+
+def test_each_of_many_embeddings_is_in_its_place(client):
+    words = [f"null {number}" for number in range(40)]
+    many = client.embeddings.create(model="null", input=words, dimensions=8, encoding_format="float")
+    last = client.embeddings.create(model="null", input=words[-1], dimensions=8, encoding_format="float")
+    assert (many.model, [row.index for row in many.data]) == ("null", list(range(40)))
+    assert many.data[-1].embedding == last.data[0].embedding != many.data[0].embedding

@@ -1,9 +1,9 @@
 """Everyday mistakes that OpenAI refuses, and their near neighbours that it accepts."""
 
-import httpx
 import pytest
 
-from tests.support.openai_client import CHECKS_OFF, CITY, HELLO
+from tests.support.plain import http
+from tests.support.samples import CHECKS_OFF, CITY, HELLO, PNG
 
 CHAT, RESPONSES, EMBEDDINGS = "/v1/chat/completions", "/v1/responses", "/v1/embeddings"
 VALID = {CHAT: {"messages": HELLO}, RESPONSES: {"input": HELLO}, EMBEDDINGS: {"input": "rain"}}
@@ -20,6 +20,10 @@ LONG = [{"role": "user", "content": "word " * 9000}]
 
 def tools(schema=CITY, name="f", **more):
     return [{"type": "function", "function": {"name": name, "parameters": schema, **more}}]
+
+
+def said(part):
+    return {"messages": [{"role": "user", "content": [part]}]}
 
 
 def strict_format(field):
@@ -57,6 +61,18 @@ REFUSED = [
     (CHAT, {"messages": [*HELLO, CALLER, *HELLO]}, "messages.[2].role", None),
     (CHAT, {"messages": [*HELLO, CALLER, RESULT, *HELLO, RESULT]}, "messages.[4].role", None),
     (CHAT, {"messages": [*HELLO, CALLER, {**RESULT, "tool_call_id": "x"}]}, "messages.[2].tool_call_id", None),
+    (CHAT, {"model": "deepseek-v4-pro", "messages": [*HELLO, RESULT]}, "messages.[1].role", None),
+    (CHAT, {"model": "qwen/qwen3-32b", "temperature": 3}, "temperature", "decimal_above_max_value"),
+    (
+        CHAT,
+        {"messages": [*HELLO, {"role": "assistant", "content": "Hi", "tool_calls": []}]},
+        "messages[1].tool_calls",
+        "empty_array",
+    ),
+    (CHAT, said({"type": "image_url", "image_url": PNG}), "messages[0].content[0].image_url", "invalid_type"),
+    (CHAT, said({"type": "file", "file": {"data": ""}}), "messages[0].content[0].file.data", "unknown_parameter"),
+    (CHAT, {"tools": tools(), "tool_choice": "any"}, "tool_choice", "invalid_value"),
+    (CHAT, {"tools": [{"function": {"name": "f"}}]}, "tools[0].type", "missing_required_parameter"),
     (CHAT, {"tool_choice": "auto"}, "tool_choice", None),
     (CHAT, {"parallel_tool_calls": False}, "parallel_tool_calls", None),
     (CHAT, {"tools": tools(name="a.b")}, "tools[0].function.name", "invalid_value"),
@@ -89,6 +105,12 @@ REFUSED = [
         "input[0].content[0]",
         "invalid_value",
     ),
+    (
+        RESPONSES,
+        {"input": [CALL_ITEM, {**RESULT_ITEM, "output": [{"type": "input_file", "file_data": PNG}]}]},
+        "input[1].output[0].file_data",
+        "invalid_value",
+    ),
     (RESPONSES, {"tool_choice": "required"}, "tool_choice", None),
     (RESPONSES, {"text": {"format": {"type": "json_object"}}}, "input", None),
     (
@@ -101,6 +123,7 @@ REFUSED = [
     (RESPONSES, {"model": "gpt-4o", "reasoning": {"effort": "low"}}, "reasoning.effort", "unsupported_parameter"),
     (RESPONSES, {"model": "gpt-4", "input": LONG}, "input", "context_length_exceeded"),
     (EMBEDDINGS, {"input": ""}, "input", None),
+    (EMBEDDINGS, {"input": [[1] * 7000] * 43, "dimensions": 8}, None, "max_tokens_per_request"),
     (EMBEDDINGS, {"model": "text-embedding-ada-002", "dimensions": 8}, None, None),
     (EMBEDDINGS, {"model": "text-embedding-3-small", "dimensions": 2000}, "dimensions", "integer_above_max_value"),
     (EMBEDDINGS, {"model": "text-embedding-3-small", "input": LONG[0]["content"]}, None, None),
@@ -115,7 +138,7 @@ UNANSWERABLE = [
     (CHAT, {"temperature": "0.5"}, "temperature", "invalid_type"),
     (CHAT, {"max_tokens": True}, "max_tokens", "invalid_type"),
     (CHAT, {"tools": [{"type": "function", "name": "f"}]}, "tools[0].function", "missing_required_parameter"),
-    (CHAT, {"tools": tools(), "tool_choice": "any"}, "tool_choice", "invalid_value"),
+    (CHAT, {"tools": tools(), "tool_choice": "some"}, "tool_choice", "invalid_value"),
     (CHAT, {"response_format": {"type": "json"}}, "response_format.type", "invalid_value"),
     (CHAT, {"modalities": ["text", "audio"]}, "modalities", "unsupported_value"),
     (CHAT, {"tools": [CUSTOM], "tool_choice": "required"}, "tool_choice", "unsupported_value"),
@@ -133,6 +156,7 @@ ACCEPTED = [
     (CHAT, {"messages": [{"role": "user", "content": ""}]}),
     (CHAT, {"messages": [*HELLO, {**CALLER, "annotations": [], "refusal": None}, RESULT]}),
     (CHAT, {"tools": []}),
+    (CHAT, {"model": "Llama-3.3-70B", "chat_template_kwargs": {}, "tool_choice": "auto"}),
     (CHAT, {"tools": tools(LOOSE)}),
     (CHAT, {"tools": tools({}, strict=True), "tool_choice": "required"}),
     (CHAT, {"tools": [CUSTOM]}),
@@ -147,12 +171,12 @@ ACCEPTED = [
 ]
 
 
-@pytest.fixture(scope="module")
-def post(server):
-    with httpx.Client(base_url=f"{server.url}/scope/openai-refusals", timeout=60, trust_env=False) as client:
-        yield lambda path, change, headers=None: client.post(
-            path, json={"model": "m", **VALID[path], **change}, headers=headers
-        )
+@pytest.fixture
+def post(url):
+    def post(path, change, headers=None):
+        return http.post(url + path, json={"model": "m", **VALID[path], **change}, headers=headers)
+
+    return post
 
 
 def assert_refused(answer, param, code):
@@ -163,18 +187,18 @@ def assert_refused(answer, param, code):
 
 
 @pytest.mark.parametrize(("path", "change", "param", "code"), REFUSED)
-def test_refused_unless_checks_are_off(post, path, change, param, code):
+def test_a_mistake_is_refused_unless_checks_are_off(post, path, change, param, code):
     assert_refused(post(path, change), param, code)
     assert post(path, change, CHECKS_OFF).status_code == 200
 
 
 @pytest.mark.parametrize(("path", "change", "param", "code"), UNANSWERABLE)
-def test_always_refused(post, path, change, param, code):
+def test_what_cannot_be_served_is_always_refused(post, path, change, param, code):
     assert_refused(post(path, change), param, code)
     assert_refused(post(path, change, CHECKS_OFF), param, code)
 
 
 @pytest.mark.parametrize(("path", "change"), ACCEPTED)
-def test_accepted(post, path, change):
+def test_an_unusual_but_valid_request_is_accepted(post, path, change):
     answer = post(path, change)
     assert answer.status_code == 200, answer.text

@@ -2,28 +2,24 @@
 
 import re
 
-import httpx
 import openai
 import pytest
 from openai.types.responses.input_token_count_params import InputTokenCountParams
 from openai.types.responses.response_create_params import ResponseCreateParamsBase
-from pydantic import BaseModel
 
+from tests.support.clients import openai_client
 from tests.support.fidelity import documents
-from tests.support.openai_client import CITY, HELLO, connect, fault, script
+from tests.support.plain import http, script
+from tests.support.samples import CITY, HELLO, Place, fault
 
 TOOL = {"type": "function", "name": "get_weather", "parameters": CITY, "strict": True}
 MORE = {"role": "user", "content": "And timeouts?"}
 SUMMARY = {"effort": "low", "summary": "auto"}
 
 
-class Place(BaseModel):
-    city: str
-
-
 @pytest.fixture
 def client(url):
-    with connect(url) as client:
+    with openai_client(url) as client:
         yield client
 
 
@@ -33,7 +29,7 @@ def ask(client, **settings):
 
 def raw_events(url, spec, **settings):
     body = {"model": "m", "input": HELLO, "stream": True, **settings}
-    return documents(httpx.post(f"{url}/v1/responses", json=body, headers=fault(spec), verify=False).text)
+    return documents(http.post(f"{url}/v1/responses", json=body, headers=fault(spec)).text)
 
 
 def test_a_response_says_what_a_chat_completion_does_and_echoes_its_settings(client):
@@ -47,9 +43,9 @@ def test_a_response_says_what_a_chat_completion_does_and_echoes_its_settings(cli
 
 @pytest.mark.anyio
 async def test_the_async_stream_helper_sees_numbered_events_that_add_up(url):
-    script(url, reasoning="Think 100%.", reply="Xin chào 🌧")
+    script(url, {"reasoning": "Think 100%.", "reply": "Xin chào 🌧"})
     async with (
-        connect(url, openai.AsyncOpenAI) as client,
+        openai_client(url, openai.AsyncOpenAI) as client,
         client.responses.stream(model="m", input=HELLO, reasoning=SUMMARY) as stream,
     ):
         events = [event async for event in stream]
@@ -68,7 +64,7 @@ def test_reasoning_is_shown_only_as_a_summary_that_was_asked_for(client):
 
 
 def test_a_limit_leaves_the_response_and_its_message_incomplete(client, url):
-    script(url, reply="word " * 40)
+    script(url, {"reply": "word " * 40})
     response = list(ask(client, max_output_tokens=16, stream=True))[-1].response
     assert (response.status, response.incomplete_details.reason) == ("incomplete", "max_output_tokens")
     assert (response.output[0].status, response.usage.output_tokens) == ("incomplete", 16)
@@ -118,7 +114,7 @@ def test_parse_gives_a_typed_object(client):
 def test_a_response_can_be_retrieved_until_deleted_and_only_in_its_scope(client, url):
     response = list(ask(client, stream=True))[-1].response
     assert client.responses.retrieve(response.id) == response
-    with connect(f"{url}-other") as other, pytest.raises(openai.NotFoundError):
+    with openai_client(f"{url}-other") as other, pytest.raises(openai.NotFoundError):
         other.responses.retrieve(response.id)
     client.responses.delete(response.id)
     with pytest.raises(openai.NotFoundError):
@@ -160,7 +156,7 @@ def test_every_parameter_of_the_sdk_is_known(client):
 
 
 def test_azure_serves_it_too(client, url):
-    with connect(f"{url}/openai") as azure:
+    with openai_client(f"{url}/openai") as azure:
         assert azure.responses.retrieve(ask(azure).id).output_text == ask(client).output_text
 
 
@@ -180,7 +176,7 @@ def test_a_failure_is_a_nested_error_and_then_a_failed_response(url):
 @pytest.mark.parametrize("spec", ["comments", "unknown_event", "empty_chunk", "no_usage"])
 def test_the_stream_helper_survives_legal_oddities(url, spec):
     with (
-        connect(url, strict=False) as client,
+        openai_client(url, strict=False) as client,
         client.responses.stream(model="m", input=HELLO, extra_headers=fault(spec)) as stream,
     ):
         assert stream.get_final_response().output_text == ask(client).output_text

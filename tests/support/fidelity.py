@@ -5,6 +5,7 @@ import re
 from itertools import pairwise
 from statistics import median
 
+from tests.support.plain import http
 from tests.support.recordings import recordings
 
 # What lies under these keys is the user's own, and says nothing about a provider's format.
@@ -27,9 +28,8 @@ def is_text_only(exchange):
     return not (MEDIA | {"server-tool"}) & set(exchange["tags"])
 
 
-def replay(client, url, exchange, headers=None):
-    """Sends a recorded request with an httpx client."""
-    return client.post(url + exchange["path"], json=exchange["request"], headers=headers)
+def replay(url, exchange):
+    return http.post(url + exchange["path"], json=exchange["request"])
 
 
 def documents(body):
@@ -68,9 +68,36 @@ def missing_fields(expected, body):
     }
 
 
-def transitions(names):
+def event_names(body):
+    names = []
+    for event in documents(body):
+        if "type" in event:
+            inner = event.get("item") or event.get("content_block") or event.get("delta")
+            names.append(f"{event['type']} {inner.get('type', '') if isinstance(inner, dict) else ''}")
+        for choice in event.get("choices", ()):
+            names.append("finish" if choice.get("finish_reason") else " ".join(sorted(choice["delta"])))
+        names += ["usage"] * (event.get("choices") == [])
+        for candidate in event.get("candidates", ()):
+            for part in candidate["content"].get("parts", ()):
+                names.append("call" if "functionCall" in part else "thought" if "thought" in part else "text")
+            names += ["finish"] * ("finishReason" in candidate)
+    return [*names, "done"] if body.endswith("data: [DONE]\n\n") else names
+
+
+def transitions(body):
     """Which event follows which. A stream's order is real if all its transitions occur in real streams."""
-    return set(pairwise(["<start>", *names, "<end>"]))
+    return set(pairwise(["<start>", *event_names(body), "<end>"]))
+
+
+def prompt_tokens(body):
+    first, *_, last = documents(body) * 2
+    if first.get("type") in ("message", "message_start"):  # Anthropic counts cached tokens apart
+        usage = first.get("message", first)["usage"]
+        return sum(count or 0 for name, count in usage.items() if name.endswith("input_tokens"))
+    if "usageMetadata" in last:
+        return last["usageMetadata"].get("promptTokenCount")
+    counts = re.findall(r'"(?:prompt|input)_tokens": ?([1-9]\d*)', body)
+    return int(counts[-1]) if counts else None
 
 
 def median_error(pairs):

@@ -6,7 +6,7 @@ from mockmodel.dialects.base import ChatRoute, Dialect, PlainRoute
 DIALECT = Dialect(
     name="anthropic",
     routes=(
-        ChatRoute(r"/v1/messages", request.read, response.MessageWriter),
+        ChatRoute(r"/v1/messages", request.read, response.ReplyWriter),
         PlainRoute("POST", r"/v1/messages/count_tokens", request.count_tokens),
         PlainRoute("GET", r"/v1/models", models.list_models),
         PlainRoute("GET", r"/v1/models/(?P<model>.+)", models.retrieve_model),

@@ -6,12 +6,12 @@ from hashlib import sha256
 from msgspec import Struct
 
 from mockmodel.dialects.anthropic import shapes
-from mockmodel.dialects.anthropic.content import Piece
-from mockmodel.dialects.anthropic.errors import refusal
-from mockmodel.dialects.anthropic.shapes import Object, fit, one_of
+from mockmodel.dialects.anthropic.errors import invalid
+from mockmodel.dialects.anthropic.messages import Piece
+from mockmodel.dialects.anthropic.parameters import check_one_of, fit
 from mockmodel.dialects.base import Store
 from mockmodel.dialects.frames import compact
-from mockmodel.dialects.shape import Path
+from mockmodel.dialects.shape import Object, Path
 
 _MOST_MARKS = 4
 _BLOCKS_LOOKED_BACK = 20
@@ -59,10 +59,10 @@ def read_marks(prompt: shapes.Prompt, pieces: list[Piece], checks: bool) -> dict
         marks.setdefault(len(tools) + len(pieces), _time_to_live(prompt.cache_control, (), checks))
     if len(marks) > _MOST_MARKS:
         if checks:
-            raise refusal(f"A maximum of {_MOST_MARKS} blocks with cache_control may be provided. Found {len(marks)}.")
+            raise invalid(f"A maximum of {_MOST_MARKS} blocks with cache_control may be provided. Found {len(marks)}.")
         return dict(list(marks.items())[-_MOST_MARKS:])
     if checks and len(marks) > 1 and list(marks.values()) != sorted(marks.values()):
-        raise refusal("a ttl='1h' cache_control block must not come after a ttl='5m' cache_control block.")
+        raise invalid("a ttl='1h' cache_control block must not come after a ttl='5m' cache_control block.")
     return marks
 
 
@@ -101,9 +101,9 @@ def _inner_control(block: Object) -> object:
 def _time_to_live(control: object, at: Path, checks: bool) -> str:
     at = (*at, "cache_control")
     if not isinstance(control, dict):
-        raise refusal("Input should be a valid dictionary", at)
+        raise invalid("Input should be a valid dictionary", at)
     mark = fit(control, shapes.CacheControl, at, checks)
     if checks:
-        one_of(mark.type, ("ephemeral",), (*at, "type"))
-        one_of(mark.ttl, ("5m", "1h"), (*at, "ttl"))
+        check_one_of(mark.type, ("ephemeral",), (*at, "type"))
+        check_one_of(mark.ttl, ("5m", "1h"), (*at, "ttl"))
     return "1h" if mark.ttl == "1h" else "5m"

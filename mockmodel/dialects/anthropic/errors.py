@@ -2,8 +2,8 @@
 
 from mockmodel.dialects.anthropic.headers import request_id
 from mockmodel.dialects.base import Incoming, Response
+from mockmodel.dialects.errors import retry_headers
 from mockmodel.dialects.frames import compact
-from mockmodel.dialects.hints import retry_headers
 from mockmodel.dialects.shape import Path
 from mockmodel.errors import ApiError, ErrorKind
 
@@ -30,7 +30,7 @@ _KINDS: dict[ErrorKind, tuple[int, str, str]] = {
 }
 
 
-def refusal(message: str, at: Path = ()) -> ApiError:
+def invalid(message: str, at: Path = ()) -> ApiError:
     return ApiError("invalid_request", f"{dotted(at)}: {message}" if at else message)
 
 
@@ -47,8 +47,6 @@ def error_object(error: ApiError) -> dict[str, object]:
 
 def error_response(incoming: Incoming, error: ApiError) -> Response:
     status = error.status or _KINDS[error.kind][0]
-    headers = [(b"x-should-retry", b"true" if status == 429 or status >= 500 else b"false")]
-    if error.retry_after is not None:
-        headers += retry_headers(error.retry_after)
+    headers = [(b"x-should-retry", b"true" if status == 429 or status >= 500 else b"false"), *retry_headers(error)]
     body = {"type": "error", "error": error_object(error), "request_id": request_id(incoming)}
     return Response(compact(body), status, headers=headers)

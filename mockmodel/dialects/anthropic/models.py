@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mockmodel.dialects.anthropic.errors import refusal
+from mockmodel.dialects.anthropic.errors import invalid
 from mockmodel.dialects.base import Incoming, Response
 from mockmodel.dialects.families import family
 from mockmodel.dialects.frames import compact
@@ -25,7 +25,7 @@ async def list_models(incoming: Incoming) -> Response:
     query = incoming.query
     limit = _LIMITS.get(query.get("limit", "20"))
     if limit is None:
-        raise refusal("Input should be an integer from 1 to 1000", ("limit",))
+        raise invalid("Input should be an integer from 1 to 1000", ("limit",))
     if "before_id" in query:
         names = _LISTED[: _position(query, "before_id")]
         page = names[-limit:]
@@ -43,7 +43,7 @@ async def retrieve_model(incoming: Incoming) -> Response:
 
 def _position(query: dict[str, str], cursor: str) -> int:
     if query[cursor] not in _LISTED:
-        raise refusal("no model in the list has this id", (cursor,))
+        raise invalid("no model in the list has this id", (cursor,))
     return _LISTED.index(query[cursor])
 
 

@@ -3,14 +3,14 @@
 from msgspec.structs import replace
 
 from mockmodel.chat import ChatRequest, Conversation, Sampling
-from mockmodel.dialects.anthropic import shapes, threads
+from mockmodel.dialects.anthropic import shapes, store
 from mockmodel.dialects.anthropic.caching import CachePlan, prefix_keys, read_marks
-from mockmodel.dialects.anthropic.content import ContentReader, Piece, messages_of
-from mockmodel.dialects.anthropic.errors import refusal
+from mockmodel.dialects.anthropic.errors import invalid
 from mockmodel.dialects.anthropic.headers import has_beta
 from mockmodel.dialects.anthropic.history import check_history
+from mockmodel.dialects.anthropic.messages import ContentReader, Piece, messages_of
+from mockmodel.dialects.anthropic.parameters import fit
 from mockmodel.dialects.anthropic.settings import check_settings, check_thinking
-from mockmodel.dialects.anthropic.shapes import fit
 from mockmodel.dialects.anthropic.tools import MODES, is_custom, read_choice, read_output, read_tools
 from mockmodel.dialects.base import Incoming, Response
 from mockmodel.dialects.families import Family, family
@@ -28,19 +28,19 @@ _NO_THINKING = shapes.Thinking("disabled")
 _DEFAULT_SAMPLING = Sampling()
 
 
-class MessagesRequest(ChatRequest, kw_only=True):
+class Request(ChatRequest, kw_only=True):
     shows_thinking: bool
     cache: CachePlan | None = None
     thread: shapes.Body | None = None  # the whole conversation, if it is to be kept
 
 
-def read(incoming: Incoming) -> MessagesRequest:
+def read(incoming: Incoming) -> Request:
     body = fit(incoming.body, shapes.Body, (), incoming.checks)
     traits = family(body.model)
     if incoming.checks:
         check_settings(incoming, body, traits)
     if body.thread is not None:
-        threads.resume(incoming, body)
+        store.resume(incoming, body)
     request = _read_prompt(incoming, body, traits, _sampling(body))
     request.thread = None if body.thread is None else body
     request.stream = bool(body.stream)
@@ -58,12 +58,12 @@ async def count_tokens(incoming: Incoming) -> Response:
     return Response(compact({"input_tokens": tokens}))
 
 
-def _read_prompt(incoming: Incoming, prompt: shapes.Prompt, traits: Family, sampling: Sampling) -> MessagesRequest:
+def _read_prompt(incoming: Incoming, prompt: shapes.Prompt, traits: Family, sampling: Sampling) -> Request:
     checks = incoming.checks
     if checks and not prompt.model:
-        raise refusal("String should have at least 1 character", ("model",))
+        raise invalid("String should have at least 1 character", ("model",))
     if checks and not prompt.messages:
-        raise refusal("at least one message is required", ("messages",))
+        raise invalid("at least one message is required", ("messages",))
     pieces = ContentReader(incoming, traits).read(prompt)
     tools = read_tools(prompt.tools, checks) if prompt.tools else ()
     choice = read_choice(prompt, traits, checks)
@@ -95,7 +95,7 @@ def _read_prompt(incoming: Incoming, prompt: shapes.Prompt, traits: Family, samp
         sampling=sampling,
     )
     tool_framing = _TOOL_FRAMING_TOKENS if prompt.tools else 0
-    request = MessagesRequest(
+    request = Request(
         conversation=conversation,
         model=prompt.model,
         framing_tokens=_FRAMING_TOKENS
@@ -128,11 +128,11 @@ def _split_prefill(pieces: list[Piece]) -> tuple[list[Piece], str]:
 
 def _check_prefill(traits: Family, structured: bool) -> None:
     if "prefill" in traits.lacks:
-        raise refusal(
+        raise invalid(
             "This model does not support assistant message prefill. The conversation must end with a user message."
         )
     if structured:
-        raise refusal("When using output format, pre-filling the `assistant` response is not supported.")
+        raise invalid("When using output format, pre-filling the `assistant` response is not supported.")
 
 
 def _has_wait_tool(prompt: shapes.Prompt) -> bool:

@@ -4,13 +4,13 @@ from itertools import chain, cycle, repeat
 from typing import Any
 
 from mockmodel.chat import Ending, Part, Reply
-from mockmodel.dialects.anthropic import threads
+from mockmodel.dialects.anthropic import store
 from mockmodel.dialects.anthropic.caching import CacheCounts
 from mockmodel.dialects.anthropic.errors import error_object
-from mockmodel.dialects.anthropic.request import MessagesRequest
+from mockmodel.dialects.anthropic.request import Request
 from mockmodel.dialects.arguments import arguments_of
 from mockmodel.dialects.base import Incoming, Writer
-from mockmodel.dialects.frames import COMMENT, WRAPPED_COMMENT, compact, quoted
+from mockmodel.dialects.frames import COMMENT, EVENT_STREAM, WRAPPED_COMMENT, compact, quoted
 from mockmodel.dialects.signatures import sign
 from mockmodel.dialects.stamp import BASE58
 from mockmodel.errors import ApiError
@@ -47,8 +47,8 @@ _ASIDES: dict[AsideKind, bytes] = {
 }
 
 
-class MessageWriter(Writer):
-    def __init__(self, incoming: Incoming, request: MessagesRequest, reply: Reply) -> None:
+class ReplyWriter(Writer):
+    def __init__(self, incoming: Incoming, request: Request, reply: Reply) -> None:
         self._stamp = incoming.stamp
         self._store = incoming.store
         self._request = request
@@ -59,7 +59,7 @@ class MessageWriter(Writer):
         if request.cache:
             self._cached = request.cache.settle(incoming.store, reply.usage.prompt_tokens)
         if request.stream:
-            self.content_type = b"text/event-stream; charset=utf-8"
+            self.content_type = EVENT_STREAM
             self._tails = cycle(_DELTA_TAILS)
             self._index = -1  # of the latest block
             self._head = b""  # of the open block's deltas
@@ -122,7 +122,7 @@ class MessageWriter(Writer):
 
     def _keep_thread(self) -> None:
         if self._request.thread:
-            threads.keep(self._store, self._request.thread, self._id, self._content)
+            store.keep(self._store, self._request.thread, self._id, self._content)
 
     def _deltas(self, head: bytes, strings: list[bytes]) -> bytes:
         return b"".join(chain.from_iterable(zip(repeat(head), strings, self._tails)))

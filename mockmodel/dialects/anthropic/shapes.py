@@ -1,20 +1,15 @@
-"""The shape of a request, and Anthropic's words for a misfit. A field typed Any is accepted and goes unused."""
+"""The shape of a request. A field typed Any is accepted and goes unused."""
 
-from collections.abc import Collection
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 
-from mockmodel.dialects.anthropic.errors import refusal
-from mockmodel.dialects.shape import Misfit, Path, convert
-
-Object = dict[str, Any]
-ShapeT = TypeVar("ShapeT", bound=Struct)
+from mockmodel.dialects.shape import Object
 
 
 class Turn(Struct):
     role: str
-    content: str | list[Object]
+    content: str | list[Object] | None = None  # a system message may only change settings
     clear_at: Any = None
     output_config: Any = None
 
@@ -155,50 +150,3 @@ class ToolResultBlock(Block):
     is_error: bool | None = None
     status: Any = None
     toolset_name: Any = None
-
-
-_TYPE_NAMES = {
-    "str": "string",
-    "int": "integer",
-    "float": "number",
-    "bool": "boolean",
-    "array": "list",
-    "object": "dictionary",
-}
-_FIELDS: dict[type, frozenset[str]] = {}
-
-
-def fit(value: Object, shape: type[ShapeT], at: Path, checks: bool) -> ShapeT:
-    try:
-        fitted = convert(value, shape, at)
-    except Misfit as misfit:
-        raise refusal(_complaint(misfit), misfit.path) from None
-    known = _FIELDS.get(shape) or _FIELDS.setdefault(shape, frozenset(shape.__struct_fields__))
-    if checks and not known.issuperset(value):
-        # An SDK's dump of a reply has null in fields that only replies have.
-        for name in (name for name, extra in value.items() if name not in known and extra is not None):
-            raise refusal("Extra inputs are not permitted", (*at, name))
-    return fitted
-
-
-def require(value: object, at: Path) -> None:
-    if value is None:
-        raise refusal("Field required", at)
-
-
-def one_of(value: str | None, choices: Collection[str], at: Path) -> None:
-    if value is not None and value not in choices:
-        raise refusal("Input should be " + " or ".join(map(repr, choices)), at)
-
-
-def unknown_tag(tag: object, tags: Collection[str], at: Path) -> Exception:
-    expected = ", ".join(map(repr, tags))
-    return refusal(f"Input tag '{tag}' found using 'type' does not match any of the expected tags: {expected}", at)
-
-
-def _complaint(misfit: Misfit) -> str:
-    if misfit.kind == "missing":
-        return "Field required"
-    if not misfit.expected:
-        return "Input is out of range"
-    return f"Input should be a valid {_TYPE_NAMES['array' if 'array' in misfit.expected else misfit.expected[0]]}"

@@ -1,23 +1,18 @@
 """Tools, the choice among them, and structured output."""
 
 import re
-from collections.abc import Iterator
-from typing import Any, Literal
 
 from mockmodel.chat import Output, Tool
 from mockmodel.dialects.anthropic import shapes
-from mockmodel.dialects.anthropic.errors import refusal
-from mockmodel.dialects.anthropic.shapes import Object, fit, one_of, require, unknown_tag
+from mockmodel.dialects.anthropic.errors import invalid
+from mockmodel.dialects.anthropic.parameters import check_one_of, fit, required, unknown_tag
+from mockmodel.dialects.base import ToolMode
 from mockmodel.dialects.families import Family
 from mockmodel.dialects.frames import compact
-from mockmodel.dialects.shape import Path
+from mockmodel.dialects.schemas import subschemas
+from mockmodel.dialects.shape import Object, Path
 
-MODES: dict[str, Literal["auto", "none", "required"]] = {
-    "auto": "auto",
-    "any": "required",
-    "tool": "required",
-    "none": "none",
-}
+MODES: dict[str, ToolMode] = {"auto": "auto", "any": "required", "tool": "required", "none": "none"}
 _AUTO = shapes.ToolChoice("auto")
 _NAME = re.compile(r"[a-zA-Z0-9_-]{1,128}")
 _PROVIDER_TOOL = re.compile(r"\w+_20\d{6}|mcp_toolset|tool_search_tool_\w+")
@@ -41,7 +36,7 @@ def read_tools(tools: list[Object], checks: bool) -> tuple[Tool, ...]:
         elif checks and not _PROVIDER_TOOL.fullmatch(str(raw["type"])):
             raise unknown_tag(raw["type"], ("bash_20250124", "custom", "web_search_20250305"), ("tools", index))
     if checks and len({tool.name for tool in read}) < len(read):
-        raise refusal("Tool names must be unique.", ("tools",))
+        raise invalid("Tool names must be unique.", ("tools",))
     return tuple(read)
 
 
@@ -52,15 +47,15 @@ def read_choice(prompt: shapes.Prompt, traits: Family, checks: bool) -> shapes.T
     if choice.type not in MODES:
         raise unknown_tag(choice.type, MODES, ("tool_choice",))
     if choice.type == "tool":
-        require(choice.name, ("tool_choice", "tool", "name"))
+        required(choice.name, ("tool_choice", "tool", "name"))
     if checks and MODES[choice.type] == "required":
         if "forced_tool" in traits.lacks:
-            raise refusal('type "tool" and "any" are not supported for this model.', ("tool_choice",))
+            raise invalid('type "tool" and "any" are not supported for this model.', ("tool_choice",))
         if not prompt.tools and not prompt.mcp_servers:
-            raise refusal(f"tool_choice.{choice.type} may only be specified while providing tools")
+            raise invalid(f"tool_choice.{choice.type} may only be specified while providing tools")
         names = [tool.get("name") for tool in prompt.tools or ()]  # a toolset has none, and may hold any
         if choice.type == "tool" and choice.name not in names and None not in names and not prompt.mcp_servers:
-            raise refusal(f"Tool '{choice.name}' not found in provided tools")
+            raise invalid(f"Tool '{choice.name}' not found in provided tools")
     return choice
 
 
@@ -77,46 +72,34 @@ def read_output(prompt: shapes.Prompt, traits: Family, checks: bool) -> Output |
         return None
     wanted = fit(raw, shapes.OutputFormat, at, checks)
     if checks:
-        one_of(wanted.type, ("json_schema",), (*at, "type"))
+        check_one_of(wanted.type, ("json_schema",), (*at, "type"))
         if "output_format" in traits.lacks:
-            raise refusal(f"'{prompt.model}' does not support output format.")
+            raise invalid(f"'{prompt.model}' does not support output format.")
         _check_closed(wanted.schema, (*at, "schema"))
     return Output(compact(wanted.schema).decode())
 
 
 def _check_effort(effort: str, traits: Family) -> None:
-    one_of(effort, _EFFORTS, ("output_config", "effort"))
+    check_one_of(effort, _EFFORTS, ("output_config", "effort"))
     if "effort" in traits.lacks:
-        raise refusal("This model does not support the effort parameter.")
+        raise invalid("This model does not support the effort parameter.")
     if effort in traits.lacks:
         supported = ", ".join(sorted(set(_EFFORTS) - traits.lacks))
-        raise refusal(f"This model does not support effort level '{effort}'. Supported levels: {supported}.")
+        raise invalid(f"This model does not support effort level '{effort}'. Supported levels: {supported}.")
 
 
 def _check_tool(tool: shapes.CustomTool, at: Path) -> None:
     if not _NAME.fullmatch(tool.name):
-        raise refusal(f"String should match pattern '^{_NAME.pattern}$'", (*at, "name"))
-    require(tool.input_schema.get("type"), (*at, "input_schema", "type"))
-    one_of(tool.input_schema["type"], ("object",), (*at, "input_schema", "type"))
+        raise invalid(f"String should match pattern '^{_NAME.pattern}$'", (*at, "name"))
+    required(tool.input_schema.get("type"), (*at, "input_schema", "type"))
+    check_one_of(tool.input_schema["type"], ("object",), (*at, "input_schema", "type"))
+    if not tool.input_schema.keys().isdisjoint(("oneOf", "allOf", "anyOf")):
+        raise invalid("input_schema does not support oneOf, allOf, or anyOf at the top level", (*at, "input_schema"))
     if tool.strict:
         _check_closed(tool.input_schema, at)
 
 
 def _check_closed(schema: Object, at: Path) -> None:
-    for node in _subschemas(schema):
+    for _, node in subschemas(schema):
         if node.get("type") == "object" and node.get("additionalProperties") is not False:
-            raise refusal("For 'object' type, 'additionalProperties' must be explicitly set to false", at)
-
-
-def _subschemas(root: Object) -> Iterator[Object]:
-    pending: list[Any] = [root]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, list):
-            pending += node
-        elif isinstance(node, dict):
-            yield node
-            pending += [node.get("items"), node.get("anyOf")]
-            for named in map(node.get, ("properties", "$defs", "definitions")):
-                if isinstance(named, dict):
-                    pending += named.values()
+            raise invalid("For 'object' type, 'additionalProperties' must be explicitly set to false", at)

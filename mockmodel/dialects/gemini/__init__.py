@@ -14,7 +14,7 @@ def _from_google_client(headers: dict[str, str], query: dict[str, str]) -> bool:
 DIALECT = Dialect(
     name="gemini",
     routes=(
-        ChatRoute(rf"{_MODEL}:(?P<method>generateContent|streamGenerateContent)", request.read, response.ContentWriter),
+        ChatRoute(rf"{_MODEL}:(?P<method>generateContent|streamGenerateContent)", request.read, response.ReplyWriter),
         PlainRoute("POST", rf"{_MODEL}:countTokens", request.count_tokens),
         PlainRoute("POST", rf"{_MODEL}:embedContent", embeddings.embed_content),
         PlainRoute("POST", rf"{_MODEL}:batchEmbedContents", embeddings.batch_embed_contents),

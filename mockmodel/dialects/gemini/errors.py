@@ -43,16 +43,12 @@ _QUOTAS = {
 }
 
 
-def refusal(message: str, field: str | None = None) -> ApiError:
+def invalid(message: str, field: str | None = None) -> ApiError:
     return ApiError("invalid_request", message, param=field)
 
 
 def violation(field: str, complaint: str) -> ApiError:
-    return refusal(f"* GenerateContentRequest.{field}: {complaint}\n")
-
-
-def not_imitated(what: str) -> ApiError:
-    return refusal(f"mockmodel does not imitate {what}.")
+    return invalid(f"* GenerateContentRequest.{field}: {complaint}\n")
 
 
 def message_of(error: ApiError) -> str:

@@ -1,9 +1,9 @@
 """What Gemini refuses in a conversation's turns."""
 
 from mockmodel.dialects.families import Family
-from mockmodel.dialects.gemini.contents import attachments, from_model, turns_of
-from mockmodel.dialects.gemini.errors import refusal, violation
-from mockmodel.dialects.gemini.protojson import Object
+from mockmodel.dialects.gemini.errors import invalid, violation
+from mockmodel.dialects.gemini.messages import attachments, from_model, turns_of
+from mockmodel.dialects.shape import Object
 from mockmodel.dialects.signatures import tampered
 
 _ROLES = ("", "user", "model", "function", "tool")
@@ -15,7 +15,7 @@ def check_contents(contents: list[Object], traits: Family) -> None:
         raise violation("contents", "contents is not specified")
     for index, content in enumerate(contents):
         if content.get("role", "").lower() not in _ROLES:
-            raise refusal("Please use a valid role: user, model.")
+            raise invalid("Please use a valid role: user, model.")
         if not content.get("parts"):
             raise violation(f"contents[{index}].parts", "contents.parts must not be empty.")
         for position, part in enumerate(content["parts"]):
@@ -25,7 +25,7 @@ def check_contents(contents: list[Object], traits: Family) -> None:
 
 def check_order(contents: list[Object], traits: Family) -> None:
     if "prefill" in traits.lacks and from_model(contents[-1]):
-        raise refusal("Requests ending with a model turn are not supported.")
+        raise invalid("Requests ending with a model turn are not supported.")
     waiting = 0
     unsigned = None  # a call made since the user last spoke
     for position, (models, parts) in enumerate(turns_of(contents)):
@@ -33,7 +33,7 @@ def check_order(contents: list[Object], traits: Family) -> None:
             calls = [part for part in parts if "function_call" in part]
             waiting = len(calls)
             if calls and position == 0:
-                raise refusal(
+                raise invalid(
                     "Please ensure that function call turn comes immediately after a user turn "
                     "or after a function response turn."
                 )
@@ -45,7 +45,7 @@ def check_order(contents: list[Object], traits: Family) -> None:
         if results < len(parts):
             unsigned = None
     if unsigned and "unsigned_calls" in traits.lacks:
-        raise refusal(
+        raise invalid(
             "Function call is missing a thought_signature in functionCall parts. This is required for tools to work "
             f"correctly. Additional data, function call `default_api:{unsigned[0]}` , position {unsigned[1]}."
         )
@@ -53,9 +53,9 @@ def check_order(contents: list[Object], traits: Family) -> None:
 
 def _check_results(results: int, calls: int) -> None:
     if results and not calls:
-        raise refusal("Please ensure that function response turn comes immediately after a function call turn.")
+        raise invalid("Please ensure that function response turn comes immediately after a function call turn.")
     if results != calls:
-        raise refusal(
+        raise invalid(
             "Please ensure that the number of function response parts is equal to "
             "the number of function call parts of the function call turn."
         )
@@ -68,11 +68,11 @@ def _check_part(part: Object, at: str, traits: Family) -> None:
         if key in part and not part[key].get("name"):
             raise violation(f"{at}.{key}.name", "Name cannot be empty.")
     if tampered(part.get("thought_signature", "")):
-        raise refusal("Corrupted thought signature.")
+        raise invalid("Corrupted thought signature.")
     for media in attachments(part):
         mime_type, uri = media.get("mime_type", ""), media.get("file_uri", "")
         if mime_type in traits.lacks or (";" in mime_type and "mime_parameters" in traits.lacks):
-            raise refusal(f"Unsupported MIME type: {mime_type}")
+            raise invalid(f"Unsupported MIME type: {mime_type}")
         external = uri.startswith("http") and not any(host in uri for host in _GOOGLE_HOSTS)
         if external and "external_files" in traits.lacks:
-            raise refusal(f"Invalid or unsupported file uri: {uri}")
+            raise invalid(f"Invalid or unsupported file uri: {uri}")

@@ -2,9 +2,10 @@
 
 from mockmodel.dialects.base import Incoming, Response
 from mockmodel.dialects.families import family
-from mockmodel.dialects.gemini.errors import refusal
+from mockmodel.dialects.gemini.errors import invalid
 from mockmodel.dialects.gemini.framing import answer
-from mockmodel.dialects.gemini.protojson import Object, integer
+from mockmodel.dialects.gemini.protojson import integer
+from mockmodel.dialects.shape import Object
 
 _LISTED = (
     "gemini-4-hydrogen",
@@ -24,7 +25,7 @@ async def list_models(incoming: Incoming) -> Response:
     size = _PAGE_SIZE(query.get("pageSize", query.get("page_size", 0)), "page_size", incoming.checks)
     token = query.get("pageToken") or query.get("page_token") or _LISTED[0]  # the name that starts the page
     if token not in _LISTED or size < 0:
-        raise refusal("Invalid page token or page size.")
+        raise invalid("Invalid page token or page size.")
     names = _LISTED[_LISTED.index(token) :]
     page = names[: size or None]
     more = {"nextPageToken": names[len(page)]} if len(page) < len(names) else {}

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from typing import Any
 
 from mockmodel.dialects.frames import compact
-from mockmodel.dialects.gemini.errors import refusal
+from mockmodel.dialects.gemini.errors import invalid
+from mockmodel.dialects.shape import Object
 from mockmodel.errors import ApiError
 
-Object = dict[str, Any]
 # Is given a value, the path to it, and whether to refuse what the provider refuses.
 Reader = Callable[[Any, str, bool], Any]
 
@@ -67,7 +67,7 @@ def base64(value: Any, at: str, checks: bool) -> str:
     if type(value) is not str:
         raise _invalid(value, at, "TYPE_BYTES")
     if checks and not _BASE64.fullmatch(value):
-        raise refusal(f"Invalid value at '{at}' (TYPE_BYTES), Base64 decoding failed for {_shown(value)}", at)
+        raise invalid(f"Invalid value at '{at}' (TYPE_BYTES), Base64 decoding failed for {_shown(value)}", at)
     return value
 
 
@@ -144,13 +144,13 @@ def _invalid(value: Any, at: str, expected: str) -> ApiError:
     if isinstance(value, list):
         return _unknown(camel_case(name), parent, "Proto field is not repeating, cannot start list.")
     if isinstance(value, dict):
-        return refusal(f"Invalid value at '{parent or at}' ({name}), Starting an object on a scalar field", at)
-    return refusal(f"Invalid value at '{at}' ({expected}), {_shown(value)}", at)
+        return invalid(f"Invalid value at '{parent or at}' ({name}), Starting an object on a scalar field", at)
+    return invalid(f"Invalid value at '{at}' ({expected}), {_shown(value)}", at)
 
 
 def _unknown(name: str, at: str, complaint: str) -> ApiError:
     place = f" at '{at}'" if at else ""
-    return refusal(f"Invalid JSON payload received. Unknown name {_shown(name)}{place}: {complaint}", at)
+    return invalid(f"Invalid JSON payload received. Unknown name {_shown(name)}{place}: {complaint}", at)
 
 
 def _shown(value: Any) -> str:

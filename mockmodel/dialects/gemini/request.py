@@ -2,15 +2,16 @@
 
 from mockmodel.chat import ChatRequest, Conversation
 from mockmodel.dialects.base import Incoming, Response
+from mockmodel.dialects.errors import not_imitated
 from mockmodel.dialects.families import Family, family
 from mockmodel.dialects.gemini import settings, shapes
-from mockmodel.dialects.gemini.contents import attachments, messages_of
-from mockmodel.dialects.gemini.errors import not_imitated, refusal, violation
+from mockmodel.dialects.gemini.errors import invalid, violation
 from mockmodel.dialects.gemini.framing import answer
 from mockmodel.dialects.gemini.history import check_contents, check_order
 from mockmodel.dialects.gemini.media import media_tokens
-from mockmodel.dialects.gemini.protojson import Object
+from mockmodel.dialects.gemini.messages import attachments, messages_of
 from mockmodel.dialects.gemini.tools import read_choice, read_output, read_tools
+from mockmodel.dialects.shape import Object
 
 # Calibrated against recorded usage: Gemini counts fewer marks around a turn than the model's template has.
 _FRAMING_TOKENS = -2
@@ -18,7 +19,7 @@ _CACHED_CONTENT_TOKENS = 1024
 _MODALITIES = {"image": "IMAGE", "audio": "AUDIO", "video": "VIDEO", "text": "TEXT"}
 
 
-class GenerateRequest(ChatRequest, kw_only=True):
+class Request(ChatRequest, kw_only=True):
     traits: Family
     shows_thoughts: bool
     cached_tokens: int
@@ -29,7 +30,7 @@ class GenerateRequest(ChatRequest, kw_only=True):
         return [{"modality": modality, "tokenCount": count} for modality, count in counts.items() if count > 0]
 
 
-def read(incoming: Incoming) -> GenerateRequest:
+def read(incoming: Incoming) -> Request:
     body = shapes.GENERATE(incoming.body, "", incoming.checks)
     request = _translate(incoming, body)
     request.stream = incoming.params["method"] == "streamGenerateContent"
@@ -40,7 +41,7 @@ def read(incoming: Incoming) -> GenerateRequest:
             settings.check_config(config, request.model, request.traits, request.stream)
         settings.check_abilities(request.conversation, request.model, request.traits)
         if "cached_content" in body and any(map(body.get, ("system_instruction", "tools", "tool_config"))):
-            raise refusal(
+            raise invalid(
                 "CachedContent can not be used with GenerateContent request "
                 "setting system_instruction, tools or tool_config."
             )
@@ -60,7 +61,7 @@ async def count_tokens(incoming: Incoming) -> Response:
     return answer({"totalTokens": tokens, **cached, "promptTokensDetails": request.prompt_details(tokens)})
 
 
-def _translate(incoming: Incoming, body: Object) -> GenerateRequest:
+def _translate(incoming: Incoming, body: Object) -> Request:
     checks, model = incoming.checks, incoming.params["model"]
     traits = family(model)
     if checks:
@@ -85,7 +86,7 @@ def _translate(incoming: Incoming, body: Object) -> GenerateRequest:
     cached_tokens = _CACHED_CONTENT_TOKENS if body.get("cached_content") else 0
     limit = config.get("max_output_tokens", 0)
     has_media = any(message.media_tokens for message in conversation.messages)
-    return GenerateRequest(
+    return Request(
         conversation=conversation,
         model=model,
         max_tokens=limit if limit > 0 else None,

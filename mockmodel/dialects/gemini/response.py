@@ -9,8 +9,8 @@ from mockmodel.dialects.base import Incoming, Writer
 from mockmodel.dialects.frames import indented, quoted, token_frames
 from mockmodel.dialects.gemini import framing
 from mockmodel.dialects.gemini.errors import envelope
-from mockmodel.dialects.gemini.protojson import Object
-from mockmodel.dialects.gemini.request import GenerateRequest
+from mockmodel.dialects.gemini.request import Request
+from mockmodel.dialects.shape import Object
 from mockmodel.dialects.signatures import sign
 from mockmodel.dialects.stamp import BASE64_URL
 from mockmodel.errors import ApiError
@@ -28,10 +28,10 @@ _SLOT = "@"  # in a chunk that serves as a template, a value that differs from t
 _SEPARATOR = b"\n,\r\n"
 
 
-class ContentWriter(Writer):
+class ReplyWriter(Writer):
     content_type = framing.JSON
 
-    def __init__(self, incoming: Incoming, request: GenerateRequest, reply: Reply) -> None:
+    def __init__(self, incoming: Incoming, request: Request, reply: Reply) -> None:
         self._stamp = incoming.stamp
         self._request = request
         self._reply = reply

@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from mockmodel.dialects.gemini.errors import violation
-from mockmodel.dialects.gemini.protojson import Object, camel_case
+from mockmodel.dialects.gemini.protojson import camel_case
+from mockmodel.dialects.shape import Object
 
 _BOUNDS = ("min_items", "max_items", "min_length", "max_length", "min_properties", "max_properties")
 _KEPT = ("title", "description", "pattern", "required", "default", *_BOUNDS)

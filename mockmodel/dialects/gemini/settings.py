@@ -1,30 +1,29 @@
 """A request's generation config: what it means, and what Gemini refuses in it."""
 
 from mockmodel.chat import Conversation, Sampling
+from mockmodel.dialects.errors import not_imitated
 from mockmodel.dialects.families import Family
-from mockmodel.dialects.gemini.errors import not_imitated, refusal, violation
-from mockmodel.dialects.gemini.protojson import Object
+from mockmodel.dialects.gemini.errors import invalid, violation
+from mockmodel.dialects.shape import Object, Range
 
 DYNAMIC_BUDGET = 1024
 
 _MOST_STOP_SEQUENCES = 5
 _DEFAULT_SAMPLING = Sampling()
-_RANGES = {
-    "temperature": (0.0, 2.0),
-    "top_p": (0.0, 1.0),
-    "presence_penalty": (-2.0, 2.0),
-    "frequency_penalty": (-2.0, 2.0),
-    "candidate_count": (0, 8),
-    "logprobs": (0, 20),
+RANGES = {
+    "temperature": Range(0.0, 2.0),
+    "top_p": Range(0.0, 1.0),
+    "presence_penalty": Range(-2.0, 2.0),
+    "frequency_penalty": Range(-2.0, 2.0),
+    "candidate_count": Range(0, 8),
+    "logprobs": Range(0, 20),
 }
 _SAMPLING_FIELDS = frozenset({"temperature", "top_k", "top_p", "seed", "frequency_penalty", "presence_penalty"})
 _LARGEST_BUDGET = 65_535
 
 
 def clamped(config: Object, name: str, default: float) -> float:
-    lowest, highest = _RANGES[name]
-    value: float = config.get(name, default)
-    return min(max(value, lowest), highest)
+    return RANGES[name].nearest(config[name]) if name in config else default
 
 
 def sampling_of(config: Object) -> Sampling:
@@ -57,9 +56,9 @@ def refuse_media_output(modalities: list[str]) -> None:
 
 
 def check_config(config: Object, model: str, traits: Family, stream: bool) -> None:
-    for name, (lowest, highest) in _RANGES.items():
-        if name in config and not lowest <= config[name] <= highest:
-            raise violation(f"generation_config.{name}", f"{name} must be in the range [{lowest}, {highest}].")
+    for name, span in RANGES.items():
+        if name in config and config[name] not in span:
+            raise violation(f"generation_config.{name}", f"{name} must be in the range [{span.least}, {span.most}].")
     if config.get("max_output_tokens", 1) < 1:
         raise violation("generation_config.max_output_tokens", "max_output_tokens must be positive.")
     if config.get("top_k", 0) < 0:
@@ -68,12 +67,12 @@ def check_config(config: Object, model: str, traits: Family, stream: bool) -> No
         complaint = f"the number of stop_sequences must not exceed {_MOST_STOP_SEQUENCES}."
         raise violation("generation_config.stop_sequences", complaint)
     if "penalties" in traits.lacks and (config.get("presence_penalty") or config.get("frequency_penalty")):
-        raise refusal(f"Penalty is not enabled for models/{model}")
+        raise invalid(f"Penalty is not enabled for models/{model}")
     if config.get("response_logprobs"):
         if stream and "streamed_logprobs" in traits.lacks:
-            raise refusal("LogProbs is not supported in streaming mode")
+            raise invalid("LogProbs is not supported in streaming mode")
         if "logprobs" in traits.lacks:
-            raise refusal(f"Logprobs is not enabled for models/{model}")
+            raise invalid(f"Logprobs is not enabled for models/{model}")
     elif config.get("logprobs"):
         raise violation("generation_config.logprobs", "logprobs can only be set when response_logprobs is true.")
     if "thinking_config" in config:
@@ -83,24 +82,24 @@ def check_config(config: Object, model: str, traits: Family, stream: bool) -> No
 def check_abilities(conversation: Conversation, model: str, traits: Family) -> None:
     wants_json = conversation.output is not None and not conversation.output.unquoted
     if conversation.tools and "tools" in traits.lacks:
-        raise refusal(f"Function calling is not enabled for models/{model}")
+        raise invalid(f"Function calling is not enabled for models/{model}")
     if wants_json and "json" in traits.lacks:
-        raise refusal(f"JSON mode is not enabled for models/{model}")
+        raise invalid(f"JSON mode is not enabled for models/{model}")
     if wants_json and conversation.tools and conversation.tool_choice != "none" and "tools_with_json" in traits.lacks:
-        raise refusal("Function calling with a response mime type: 'application/json' is unsupported")
+        raise invalid("Function calling with a response mime type: 'application/json' is unsupported")
 
 
 def _check_thinking(thinking: Object, traits: Family) -> None:
     budget = thinking.get("thinking_budget")
     has_level = thinking.get("thinking_level", "THINKING_LEVEL_UNSPECIFIED") != "THINKING_LEVEL_UNSPECIFIED"
     if budget is not None and has_level:
-        raise refusal("You can only set only one of thinking budget and thinking level.")
+        raise invalid("You can only set only one of thinking budget and thinking level.")
     if budget is not None and not -1 <= budget <= _LARGEST_BUDGET:
         complaint = f"thinking_budget must be in the range [-1, {_LARGEST_BUDGET}]"
         raise violation("generation_config.thinking_config.thinking_budget", complaint)
     if "thinking" in traits.lacks and reasoning_budget(thinking):
-        raise refusal("Thinking is not enabled for this model")
+        raise invalid("Thinking is not enabled for this model")
     if has_level and "thinking_level" in traits.lacks:
-        raise refusal("Thinking level is not supported for this model.")
+        raise invalid("Thinking level is not supported for this model.")
     if budget == 0 and "zero_budget" in traits.lacks:
-        raise refusal("Budget 0 is invalid. This model only works in thinking mode.")
+        raise invalid("Budget 0 is invalid. This model only works in thinking mode.")

@@ -1,15 +1,14 @@
 """Function declarations, the choice among them, and structured output."""
 
 import re
-from typing import Literal
 
 from mockmodel.chat import Output, Tool
+from mockmodel.dialects.base import ToolMode
+from mockmodel.dialects.errors import not_imitated
 from mockmodel.dialects.frames import compact
-from mockmodel.dialects.gemini.errors import refusal, violation
-from mockmodel.dialects.gemini.protojson import Object
+from mockmodel.dialects.gemini.errors import invalid, violation
 from mockmodel.dialects.gemini.schemas import json_schema
-
-ToolChoice = Literal["auto", "none", "required"]
+from mockmodel.dialects.shape import Object
 
 FUNCTION_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.:-]{0,127}")
 _MIME_TYPES = ("text/plain", "application/json", "application/xml", "application/yaml", "text/x.enum")
@@ -25,22 +24,22 @@ def read_tools(tools: list[Object], checks: bool) -> tuple[Tool, ...]:
     seen = set()
     for tool in read:
         if checks and tool.name in seen:
-            raise refusal(f"Duplicate function declaration found: {tool.name}")
+            raise invalid(f"Duplicate function declaration found: {tool.name}")
         seen.add(tool.name)
     return tuple(read)
 
 
-def read_choice(config: Object, tools: tuple[Tool, ...], checks: bool) -> tuple[ToolChoice, tuple[str, ...]]:
+def read_choice(config: Object, tools: tuple[Tool, ...], checks: bool) -> tuple[ToolMode, tuple[str, ...]]:
     mode, allowed = config.get("mode"), config.get("allowed_function_names", ())
     declared = {tool.name for tool in tools}
     at = "tool_config.function_calling_config"
     if checks and mode == "ANY" and not tools:
-        raise refusal("Function calling config is set without function_declarations.")
+        raise invalid("Function calling config is set without function_declarations.")
     if checks and allowed and mode not in ("ANY", "VALIDATED"):
         raise violation(at, "Please set allowed_function_names only when function calling mode is ANY.")
     if checks and not declared.issuperset(allowed):
         raise violation(at, "allowed_function_names should be a subset of the provided function_declarations names.")
-    choice: ToolChoice = "none" if mode == "NONE" else "required" if mode == "ANY" and tools else "auto"
+    choice: ToolMode = "none" if mode == "NONE" else "required" if mode == "ANY" and tools else "auto"
     return choice, tuple([name for name in allowed if name in declared])
 
 
@@ -49,7 +48,7 @@ def read_output(config: Object, checks: bool) -> Output | None:
     schema = config.get("response_json_schema")
     if "response_schema" in config:
         if checks and schema is not None:
-            raise refusal("response_schema must not be set when response_json_schema is set.")
+            raise invalid("response_schema must not be set when response_json_schema is set.")
         schema = json_schema(config["response_schema"], "generation_config.response_schema", checks)
     for wanted in config.get("response_format", ()):
         if text := wanted.get("text"):
@@ -60,11 +59,11 @@ def read_output(config: Object, checks: bool) -> Output | None:
         allowed = ", ".join(f"`{name}`" for name in _MIME_TYPES)
         raise violation("generation_config.response_mime_type", f"allowed mimetypes are {allowed}.")
     if mime_type in ("application/xml", "application/yaml"):
-        raise refusal(f"mockmodel does not imitate {mime_type} output.")
+        raise not_imitated(f"{mime_type} output")
     if schema is None:
         return Output() if mime_type == "application/json" else None
     if checks and mime_type == "text/plain":
-        raise refusal("Response schema with a response mime type: 'text/plain' is unsupported")
+        raise invalid("Response schema with a response mime type: 'text/plain' is unsupported")
     if not isinstance(schema, dict):
         raise violation("generation_config.response_json_schema", "the schema must be an object.")
     return Output(compact(schema).decode(), unquoted=mime_type == "text/x.enum")

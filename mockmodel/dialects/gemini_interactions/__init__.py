@@ -9,7 +9,7 @@ _INTERACTION = rf"{_INTERACTIONS}/(?P<id>[^/]+)"
 DIALECT = Dialect(
     name="gemini-interactions",
     routes=(
-        ChatRoute(_INTERACTIONS, request.read, response.InteractionWriter),
+        ChatRoute(_INTERACTIONS, request.read, response.ReplyWriter),
         PlainRoute("GET", _INTERACTION, store.retrieve),
         PlainRoute("DELETE", _INTERACTION, store.delete),
         PlainRoute("POST", rf"{_INTERACTION}/cancel", store.cancel),

@@ -1,9 +1,9 @@
 """The Interactions error envelope, whose codes are words. The messages are Gemini's."""
 
 from mockmodel.dialects.base import Incoming, Response
+from mockmodel.dialects.errors import retry_headers
 from mockmodel.dialects.frames import compact
 from mockmodel.dialects.gemini.errors import message_of
-from mockmodel.dialects.hints import retry_headers
 from mockmodel.errors import ApiError, ErrorKind
 
 _KINDS: dict[ErrorKind, tuple[int, str]] = {
@@ -24,5 +24,5 @@ def error_object(error: ApiError) -> dict[str, str]:
 
 
 def error_response(incoming: Incoming, error: ApiError) -> Response:
-    headers = [] if error.retry_after is None else retry_headers(error.retry_after)
-    return Response(compact({"error": error_object(error)}), error.status or _KINDS[error.kind][0], headers=headers)
+    status = error.status or _KINDS[error.kind][0]
+    return Response(compact({"error": error_object(error)}), status, headers=retry_headers(error))

@@ -6,11 +6,12 @@ from mockmodel.chat import Ending, Part, Reply
 from mockmodel.dialects.arguments import arguments_of
 from mockmodel.dialects.base import Incoming, Writer
 from mockmodel.dialects.frames import COMMENT, compact, event_frame, token_frames
+from mockmodel.dialects.gemini import framing
 from mockmodel.dialects.gemini.response import CALL_ID_ALPHABET
 from mockmodel.dialects.gemini_interactions import store
 from mockmodel.dialects.gemini_interactions.errors import error_object
-from mockmodel.dialects.gemini_interactions.request import InteractionRequest
-from mockmodel.dialects.gemini_interactions.shapes import Object
+from mockmodel.dialects.gemini_interactions.request import Request
+from mockmodel.dialects.shape import Object
 from mockmodel.dialects.signatures import sign
 from mockmodel.dialects.stamp import BASE64_URL
 from mockmodel.errors import ApiError
@@ -47,8 +48,8 @@ _ASIDES: dict[AsideKind, bytes] = {
 }
 
 
-class InteractionWriter(Writer):
-    def __init__(self, incoming: Incoming, request: InteractionRequest, reply: Reply) -> None:
+class ReplyWriter(Writer):
+    def __init__(self, incoming: Incoming, request: Request, reply: Reply) -> None:
         self._incoming = incoming
         self._request = request
         self._reply = reply
@@ -61,7 +62,7 @@ class InteractionWriter(Writer):
         self._started = False
         self._index = -1  # of the open step
         if request.stream:
-            self.content_type = b"text/event-stream"
+            self.content_type = framing.EVENT_STREAM
 
     def whole(self) -> bytes:
         return compact(self._finish())

@@ -1,15 +1,10 @@
-"""The shape of a request, and the API's words for a misfit. A field typed Any is accepted and goes unused."""
+"""The shape of a request. A field typed Any is accepted and goes unused."""
 
-from collections.abc import Collection
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 
-from mockmodel.dialects.shape import Misfit, Path, convert
-from mockmodel.errors import ApiError
-
-Object = dict[str, Any]
-ShapeT = TypeVar("ShapeT", bound=Struct)
+from mockmodel.dialects.shape import Object
 
 
 class Body(Struct):
@@ -111,37 +106,3 @@ class FunctionResult(Struct):
     call_id: str
     result: Any
     name: str | None = None
-
-
-def fit(value: object, shape: type[ShapeT], at: Path) -> ShapeT:
-    try:
-        return convert(value, shape, at)
-    except Misfit as misfit:
-        if misfit.kind == "missing":
-            raise ApiError("invalid_request", f"Missing required field '{located(misfit.path)}'.") from None
-        expected = f": expected {' or '.join(misfit.expected)}" if misfit.expected else ""
-        raise ApiError("invalid_request", f"Invalid input at '{located(misfit.path)}'{expected}.") from None
-
-
-def fit_exactly(value: Object, shape: type[ShapeT], at: Path, checks: bool) -> ShapeT:
-    for name in value if checks else ():
-        if name not in shape.__struct_fields__:
-            raise ApiError("invalid_request", f"Unknown parameter '{name}'{_place(at)}.", code="parameter_unknown")
-    return fit(value, shape, at)
-
-
-def one_of(value: str | None, choices: Collection[str], at: Path) -> None:
-    if value is not None and value not in choices:
-        raise unsupported(value, at)
-
-
-def unsupported(value: object, at: Path) -> ApiError:
-    return ApiError("invalid_request", f"The value '{value}' is not supported for '{at[-1]}'{_place(at[:-1])}.")
-
-
-def located(path: Path) -> str:
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
-
-
-def _place(path: Path) -> str:
-    return f" at '{located(path)}'" if path else ""

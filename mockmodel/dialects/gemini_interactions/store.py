@@ -4,13 +4,14 @@ from msgspec import Raw, Struct
 
 from mockmodel.chat import Message
 from mockmodel.dialects.base import Incoming, Response, Store
+from mockmodel.dialects.errors import not_imitated
 from mockmodel.dialects.frames import compact
-from mockmodel.dialects.gemini.errors import not_imitated, refusal
-from mockmodel.dialects.gemini_interactions.shapes import Object
+from mockmodel.dialects.gemini.errors import invalid
+from mockmodel.dialects.messages import stored_size
+from mockmodel.dialects.shape import Object
 from mockmodel.errors import ApiError
 
 _BYTES_PER_INTERACTION = 2000
-_BYTES_PER_MESSAGE = 200
 _BYTES_PER_TOKEN = 8
 
 
@@ -21,13 +22,8 @@ class Stored(Struct):
 
 
 def keep(store: Store, stored: Stored, output_tokens: int) -> None:
-    # The history counts in full, since this entry keeps it alive after earlier ones have been dropped.
     size = _BYTES_PER_INTERACTION + len(stored.input) + _BYTES_PER_TOKEN * output_tokens
-    for message in stored.history:
-        size += _BYTES_PER_MESSAGE + len(message.text) + len(message.reasoning)
-        for call in message.tool_calls:
-            size += len(call.arguments)
-    store.put(_key(stored.interaction["id"]), stored, size)
+    store.put(_key(stored.interaction["id"]), stored, size + stored_size(stored.history))
 
 
 def find(store: Store, interaction_id: str) -> Stored:
@@ -53,7 +49,7 @@ async def delete(incoming: Incoming) -> Response:
 
 async def cancel(incoming: Incoming) -> Response:
     find(incoming.store, incoming.params["id"])
-    raise refusal("Only a background interaction that is still running can be cancelled.")
+    raise invalid("Only a background interaction that is still running can be cancelled.")
 
 
 def _key(interaction_id: str) -> str:

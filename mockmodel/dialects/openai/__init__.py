@@ -1,20 +1,20 @@
 """OpenAI's chat completions, embeddings and models, also under Azure's paths."""
 
 from mockmodel.dialects.base import ChatRoute, Dialect, PlainRoute
-from mockmodel.dialects.openai import azure, embeddings, errors, models
+from mockmodel.dialects.openai import azure, embeddings, errors, headers, models
 from mockmodel.dialects.openai.request import read
-from mockmodel.dialects.openai.response import ChatWriter
+from mockmodel.dialects.openai.response import ReplyWriter
 
 DIALECT = Dialect(
     name="openai",
     routes=(
-        ChatRoute(f"{azure.V1_OR_DEPLOYMENT}/chat/completions", read, ChatWriter),
+        ChatRoute(f"{azure.V1_OR_DEPLOYMENT}/chat/completions", read, ReplyWriter),
         PlainRoute("POST", f"{azure.V1_OR_DEPLOYMENT}/embeddings", embeddings.embed),
         PlainRoute("GET", f"{azure.V1_OR_AZURE}/models", models.list_models),
         PlainRoute("GET", f"{azure.V1_OR_AZURE}/models/(?P<model>.+)", models.retrieve_model),
     ),
     error=errors.error_response,
-    headers=errors.headers,
+    headers=headers.usual_headers,
     features=frozenset(
         {
             "refusal",

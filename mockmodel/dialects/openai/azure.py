@@ -9,7 +9,6 @@ from mockmodel.errors import ApiError
 V1 = r"(?:/openai)?/v1"
 V1_OR_AZURE = r"(?:/v1|/openai(?:/v1)?)"
 V1_OR_DEPLOYMENT = rf"(?:{V1}|/openai/deployments/(?P<deployment>[^/]+))"
-PARAMETERS = frozenset({"data_sources", "user_security_context"})
 
 _CLEAR = {"detected": False, "filtered": False}
 _SAFE = {name: {"filtered": False, "severity": "safe"} for name in ("hate", "self_harm", "sexual", "violence")}

@@ -1,51 +1,44 @@
-"""The error envelope and the headers, which all of OpenAI's APIs share."""
+"""The error envelope and wording, which all of OpenAI's APIs share."""
 
-import math
-from functools import lru_cache
-from typing import NamedTuple
-
-from mockmodel.dialects.base import Allowance, Bucket, Headers, Incoming, Response
+from mockmodel.dialects.base import Incoming, Response
+from mockmodel.dialects.errors import not_imitated, retry_headers
 from mockmodel.dialects.frames import indented
 from mockmodel.dialects.openai import azure
-from mockmodel.dialects.stamp import HEX
+from mockmodel.dialects.openai.headers import duration
 from mockmodel.errors import ApiError, ErrorKind
 
-
-class _Usual(NamedTuple):
-    status: int
-    type: str
-    code: str | None
-    message: str
-
-
 _INVALID = "invalid_request_error"
-_USUAL: dict[ErrorKind, _Usual] = {
-    "invalid_request": _Usual(400, _INVALID, None, "Invalid request."),
-    "not_found": _Usual(404, _INVALID, None, "Not found."),
-    "too_large": _Usual(413, _INVALID, None, "The request is too large."),
-    "auth": _Usual(
+# The status, the type, the code, and the usual message.
+_KINDS: dict[ErrorKind, tuple[int, str, str | None, str]] = {
+    "invalid_request": (400, _INVALID, None, "Invalid request."),
+    "not_found": (404, _INVALID, None, "Not found."),
+    "too_large": (413, _INVALID, None, "The request is too large."),
+    "auth": (
         401,
         _INVALID,
         "invalid_api_key",
         "Incorrect API key provided: sk-****. You can find your API key at https://platform.openai.com/account/api-keys.",
     ),
-    "context_length": _Usual(
+    "context_length": (
         400,
         _INVALID,
         "context_length_exceeded",
         "Your input exceeds the context window of this model. Please adjust your input and try again.",
     ),
-    "rate_limit": _Usual(429, "requests", "rate_limit_exceeded", "Rate limit reached."),
-    "quota": _Usual(
+    "rate_limit": (429, "requests", "rate_limit_exceeded", "Rate limit reached."),
+    "quota": (
         429,
         "insufficient_quota",
         "insufficient_quota",
         "You exceeded your current quota, please check your plan and billing details.",
     ),
-    "overloaded": _Usual(
-        503, "server_error", "server_is_overloaded", "Our servers are currently overloaded. Please try again later."
+    "overloaded": (
+        503,
+        "server_error",
+        "server_is_overloaded",
+        "Our servers are currently overloaded. Please try again later.",
     ),
-    "server_error": _Usual(
+    "server_error": (
         500,
         "server_error",
         "server_error",
@@ -59,22 +52,18 @@ def invalid(message: str, param: str | None = None, code: str | None = None, sta
     return ApiError("invalid_request", message, param=param, code=code, status=status)
 
 
-def not_imitated(what: str, param: str) -> ApiError:
-    return invalid(f"The mock does not imitate {what}.", param, "unsupported_value")
-
-
 def forced_custom_tool() -> ApiError:
-    return not_imitated("calls to custom tools", "tool_choice")
+    return not_imitated("calls to custom tools", "tool_choice", "unsupported_value")
 
 
 def error_object(incoming: Incoming, error: ApiError) -> dict[str, object]:
-    _, error_type, code, message = _USUAL[error.kind]
+    _, error_type, code, message = _KINDS[error.kind]
     param = error.param
     if error.kind == "rate_limit":
         error_type = error.resource
         message = f"Rate limit reached on {error.resource} per min ({error.resource[0].upper()}PM)."
         if error.retry_after is not None:
-            message += f" Please try again in {_duration(error.retry_after)}."
+            message += f" Please try again in {duration(error.retry_after)}."
     elif error.kind == "context_length" and "/responses" in incoming.path:
         param = "input"
     elif error.kind == "context_length":
@@ -94,35 +83,9 @@ def error_object(incoming: Incoming, error: ApiError) -> dict[str, object]:
 
 
 def error_response(incoming: Incoming, error: ApiError) -> Response:
-    status = error.status or _USUAL[error.kind].status
+    status = error.status or _KINDS[error.kind][0]
     envelope = {"error": error_object(incoming, error)}
-    hints: Headers = []
-    if error.retry_after is not None:
-        hints.append((b"retry-after", b"%d" % math.ceil(error.retry_after)))
-        hints.append((b"retry-after-ms", b"%d" % math.ceil(error.retry_after * 1000)))
+    hints = retry_headers(error)
     if status in (401, 429) and "/responses" not in incoming.path:  # a gateway answers these, in a style of its own
         return Response(indented(envelope, 4) + b"\n", status, b"application/json; charset=utf-8", hints)
     return Response(indented(envelope), status, headers=hints)
-
-
-def headers(incoming: Incoming, allowance: Allowance) -> Headers:
-    request_id = b"req_" + incoming.stamp.id(32, HEX).encode()
-    return [(b"x-request-id", request_id), *_standing_headers(allowance.requests, allowance.tokens)]
-
-
-@lru_cache(maxsize=16)
-def _standing_headers(requests: Bucket, tokens: Bucket) -> Headers:
-    lines = [(b"openai-processing-ms", b"1"), (b"openai-version", b"2020-10-01")]
-    for name, bucket in ((b"requests", requests), (b"tokens", tokens)):
-        lines.append((b"x-ratelimit-limit-" + name, b"%d" % bucket.limit))
-        lines.append((b"x-ratelimit-remaining-" + name, b"%d" % bucket.remaining))
-        lines.append((b"x-ratelimit-reset-" + name, _duration(bucket.reset_seconds).encode()))
-    return lines
-
-
-def _duration(seconds: float) -> str:
-    """As Go prints one: 0s, 120ms, 1.5s, 1m30s."""
-    minutes, milliseconds = divmod(math.ceil(seconds * 1000), 60_000)
-    if minutes:
-        return f"{minutes}m{milliseconds / 1000:g}s"
-    return f"{milliseconds}ms" if 0 < milliseconds < 1000 else f"{milliseconds / 1000:g}s"

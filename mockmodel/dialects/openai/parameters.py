@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Collection, Mapping, Sized
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from mockmodel.dialects.openai.errors import invalid
-from mockmodel.dialects.shape import Misfit, Path, convert
+from mockmodel.dialects.shape import Misfit, Object, Path, Range, convert, spell, unknown_keys
 from mockmodel.errors import ApiError
 
 T = TypeVar("T")
@@ -35,12 +35,7 @@ _GOT = {
 }
 
 
-class Range(NamedTuple):
-    least: float
-    most: float
-
-
-def parse(value: Any, shape: type[T], at: Path = ()) -> T:
+def fit(value: Any, shape: type[T], at: Path = ()) -> T:
     try:
         return convert(value, shape, at)
     except Misfit as misfit:
@@ -56,10 +51,6 @@ def parse(value: Any, shape: type[T], at: Path = ()) -> T:
         raise invalid(message, param, "invalid_type") from None
 
 
-def spell(path: Path) -> str:
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
-
-
 def missing(param: str) -> ApiError:
     return invalid(f"Missing required parameter: '{param}'.", param, "missing_required_parameter")
 
@@ -73,6 +64,10 @@ def unsupported(param: str, advice: str = "") -> ApiError:
     return invalid(message, param, "unsupported_parameter")
 
 
+def only_when(param: str, condition: str) -> ApiError:
+    return invalid(f"Invalid value for '{param}': '{param}' is only allowed when {condition}.", param)
+
+
 def not_one_of(value: object, allowed: Collection[str], param: str) -> ApiError:
     listed = ", ".join(f"'{name}'" for name in allowed)
     return invalid(f"Invalid value: '{str(value)[:100]}'. Supported values are: {listed}.", param, "invalid_value")
@@ -84,9 +79,9 @@ def required(value: T | None, param: str) -> T:
     return value
 
 
-def check_known(given: Mapping[str, Any], known: frozenset[str], prefix: str = "") -> None:
-    if not known.issuperset(given):
-        raise unknown(prefix + next(name for name in given if name not in known))
+def check_known(given: Object, shape: type, prefix: str = "") -> None:
+    if names := unknown_keys(given, shape):
+        raise unknown(prefix + names[0])
 
 
 def check_one_of(value: object, allowed: Collection[str], param: str) -> None:
@@ -123,21 +118,19 @@ def check_metadata(metadata: dict[str, Any]) -> None:
         message = f"Invalid 'metadata': too many properties. Expected at most 16, but got {len(metadata)}."
         raise invalid(message, "metadata", "object_above_max_properties")
     for key, value in metadata.items():
-        if value is not None and parse(value, str, ("metadata", key)):
+        if value is not None and fit(value, str, ("metadata", key)):
             check_length(value, f"metadata.{key}", 512)
 
 
 def bound(body: object, given: Mapping[str, Any], ranges: Mapping[str, Range], checks: bool) -> None:
     """Refuses a number that is out of its range or, with checks off, moves it to the nearest end."""
     for name, value in given.items():
-        if name not in ranges or value is None:
-            continue
-        least, most = ranges[name]
-        if least <= value <= most:
+        if name not in ranges or value is None or value in ranges[name]:
             continue
         if not checks:
-            setattr(body, name, min(max(value, least), most))
+            setattr(body, name, ranges[name].nearest(value))
             continue
+        least, most = ranges[name].least, ranges[name].most
         noun = "decimal" if isinstance(least, float) else "integer"
         side, end, sign, limit = ("below", "min", ">=", least) if value < least else ("above", "max", "<=", most)
         message = (

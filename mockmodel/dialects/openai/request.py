@@ -1,19 +1,20 @@
 """A chat completions request becomes a Conversation."""
 
-from typing import Literal
-
-from mockmodel.chat import ChatRequest, Conversation, Message, Output, Role, Sampling, Tool, ToolCall
+from mockmodel.chat import ChatRequest, Conversation, Sampling
 from mockmodel.dialects.base import Incoming
-from mockmodel.dialects.families import family
-from mockmodel.dialects.openai import azure, media, thinking
-from mockmodel.dialects.openai.body import Body, Call, ContentPart, Named, ResponseFormat, Turn
-from mockmodel.dialects.openai.checks import check
-from mockmodel.dialects.openai.errors import forced_custom_tool, not_imitated
-from mockmodel.dialects.openai.parameters import MOST_INTEGER, Range, bound, not_one_of, parse, required
+from mockmodel.dialects.errors import not_imitated
+from mockmodel.dialects.families import Family, family
+from mockmodel.dialects.openai import azure, thinking
+from mockmodel.dialects.openai.errors import forced_custom_tool
+from mockmodel.dialects.openai.history import check_audio, check_contents, check_order
+from mockmodel.dialects.openai.messages import messages_of
+from mockmodel.dialects.openai.parameters import MOST_INTEGER, bound, check_known, check_model_name, fit
+from mockmodel.dialects.openai.settings import check_settings
+from mockmodel.dialects.openai.shapes import AzureBody, Body
+from mockmodel.dialects.openai.tools import check_format, check_tools, read_choice, read_output, read_tools
+from mockmodel.dialects.shape import Range
 
-Mode = Literal["auto", "none", "required"]
-
-_MODES: dict[str, Mode] = {"none": "none", "auto": "auto", "required": "required"}
+_PLAIN = frozenset({"model", "messages", "stream"})
 SAMPLING_RANGES = {
     "temperature": Range(0.0, 2.0),
     "top_p": Range(0.0, 1.0),
@@ -30,14 +31,6 @@ _RANGES = {
     "top_k": Range(-1, MOST_INTEGER),
     "repetition_penalty": Range(0.1, 10.0),
 }
-_ROLES: dict[str, Role] = {
-    "system": "system",
-    "assistant": "assistant",
-    "user": "user",
-    "function": "tool",
-    "tool": "tool",
-    "developer": "system",
-}
 
 
 class Request(ChatRequest, kw_only=True):
@@ -47,28 +40,28 @@ class Request(ChatRequest, kw_only=True):
 
 def read(incoming: Incoming) -> Request:
     given = azure.body_with_model(incoming)
-    body = parse(given, Body)
+    body = fit(given, Body)
     traits = family(body.model)
     bound(body, given, _RANGES, incoming.checks)
-    tools = _tools(body)
-    mode, allowed, named = _tool_choice(body)
+    tools = read_tools(body)
+    mode, allowed, named = read_choice(body)
     if mode == "required" and not tools and any(tool.custom for tool in body.tools or ()):
         raise forced_custom_tool()
     conversation = Conversation(
-        _messages(body.messages),
+        messages_of(body.messages),
         tools,
         mode if tools else "auto",
         allowed,
         parallel_tools=body.parallel_tool_calls is not False and not body.functions,
-        output=_output(body.response_format) if body.response_format else None,
+        output=read_output(body.response_format) if body.response_format else None,
         reasoning_budget=thinking.budget(body.reasoning_effort),
         top_logprobs=(body.top_logprobs or 0) if body.logprobs else None,
         sampling=_sampling(body),
     )
     if incoming.checks:
-        check(incoming, body, conversation, traits)
+        _check(incoming, body, conversation, traits)
     if body.modalities and "audio" in body.modalities:
-        raise not_imitated("audio output", "modalities")
+        raise not_imitated("audio output", "modalities", "unsupported_value")
     call_ending = "function_call" if body.functions else "tool_calls"
     return Request(
         conversation=conversation,
@@ -78,98 +71,26 @@ def read(incoming: Incoming) -> Request:
         stop=tuple(filter(None, [body.stop] if isinstance(body.stop, str) else body.stop)) if body.stop else (),
         choices=body.n or 1,
         framing_tokens=2 + len(conversation.messages),  # fitted to recorded counts
-        context_window=traits.context_window if incoming.checks else None,
+        context_window=traits.context_window,
         body=body,
         call_ending="stop" if named and "named_call_stops" in traits.habits else call_ending,
     )
 
 
-def _messages(turns: list[Turn]) -> tuple[Message, ...]:
-    messages = []
-    tool_names: dict[str | None, str] = {}
-    for index, turn in enumerate(turns):
-        role = _ROLES.get(turn.role)
-        if role is None:
-            raise not_one_of(turn.role, _ROLES, f"messages[{index}].role")
-        content = turn.content
-        text, media_tokens = _content(content, index) if isinstance(content, list) else (content or "", 0)
-        calls: tuple[ToolCall, ...] = ()
-        if turn.tool_calls:
-            calls = tuple(_call(call, f"messages[{index}].tool_calls[{n}]") for n, call in enumerate(turn.tool_calls))
-            tool_names.update((sent.id, call.name) for sent, call in zip(turn.tool_calls, calls, strict=True))
-        elif turn.function_call:
-            calls = (ToolCall(turn.function_call.name, turn.function_call.arguments),)
-        tool_name = tool_names.get(turn.tool_call_id, turn.name or "") if role == "tool" else ""
-        messages.append(Message(role, text or turn.refusal or "", calls, tool_name, "", media_tokens))
-    return tuple(messages)
-
-
-def _content(parts: list[ContentPart], index: int) -> tuple[str, int]:
-    texts = []
-    media_tokens = 0
-    for position, part in enumerate(parts):
-        if part.type in ("text", "refusal"):
-            texts.append(required(getattr(part, part.type), f"messages[{index}].content[{position}].{part.type}"))
-        elif part.type == "image_url":
-            media_tokens += media.image_tokens(part.image_url.detail if part.image_url else None)
-        else:
-            media_tokens += media.AUDIO_TOKENS if part.type == "input_audio" else media.FILE_TOKENS
-    return "\n".join(texts), media_tokens
-
-
-def _call(call: Call, param: str) -> ToolCall:
-    if call.custom:
-        return ToolCall(call.custom.name, call.custom.input)
-    called = required(call.function, f"{param}.function")
-    return ToolCall(called.name, called.arguments)
-
-
-def _tools(body: Body) -> tuple[Tool, ...]:
-    if not body.tools:
-        return tuple([function.tool() for function in body.functions]) if body.functions else ()
-    return tuple(
-        required(tool.function, f"tools[{index}].function").tool()
-        for index, tool in enumerate(body.tools)
-        if tool.type == "function"
-    )
-
-
-def _tool_choice(body: Body) -> tuple[Mode, tuple[str, ...], bool]:
-    """The mode, the tools that it is narrowed to, and whether one function was named."""
-    choice = body.tool_choice or body.function_call
-    if choice is None:
-        return "auto", (), False
-    if isinstance(choice, str):
-        return tool_mode(choice, "tool_choice"), (), False
-    if isinstance(choice, Named):
-        return "required", (choice.name,), True
-    if choice.type == "function":
-        return "required", (required(choice.function, "tool_choice.function").name,), True
-    if choice.type == "custom":
-        raise forced_custom_tool()
-    if choice.type != "allowed_tools":
-        raise not_one_of(choice.type, ("function", "allowed_tools", "custom"), "tool_choice.type")
-    allowed = required(choice.allowed_tools, "tool_choice.allowed_tools")
-    names = tuple(tool.function.name for tool in allowed.tools if tool.function)
-    return tool_mode(allowed.mode, "tool_choice.allowed_tools.mode") if names else "none", names, False
-
-
-def tool_mode(name: str, param: str) -> Mode:
-    if name not in _MODES:
-        raise not_one_of(name, _MODES, param)
-    return _MODES[name]
-
-
-def _output(wanted: ResponseFormat) -> Output | None:
-    if wanted.type == "json_schema":
-        return required(wanted.json_schema, "response_format.json_schema").output()
-    return schemaless_output(wanted.type, "response_format.type")
-
-
-def schemaless_output(kind: str, param: str) -> Output | None:
-    if kind not in ("json_object", "text"):
-        raise not_one_of(kind, ("json_object", "json_schema", "text"), param)
-    return Output() if kind == "json_object" else None
+def _check(incoming: Incoming, body: Body, conversation: Conversation, traits: Family) -> None:
+    check_order(body.messages)
+    if "not_openais" in traits.habits:  # a compatible host has rules of its own
+        return
+    if not incoming.params.get("deployment"):
+        check_model_name(body.model)
+    check_contents(body.messages, traits)
+    if not _PLAIN.issuperset(incoming.body):
+        check_known(incoming.body, AzureBody if azure.serves(incoming) else Body)
+        check_tools(body, conversation)
+        check_format(body, conversation, traits)
+        check_settings(body, traits)
+    if "speaks" in traits.habits:
+        check_audio(body)
 
 
 def _sampling(body: Body) -> Sampling:

@@ -5,15 +5,13 @@ from typing import Any
 
 from mockmodel.chat import Choice, Part, Reply, Usage
 from mockmodel.dialects.base import Incoming, Writer
-from mockmodel.dialects.frames import COMMENT, WRAPPED_COMMENT, compact, data_frame, indented, quoted
+from mockmodel.dialects.frames import COMMENT, EVENT_STREAM, WRAPPED_COMMENT, compact, data_frame, indented, quoted
 from mockmodel.dialects.openai import azure
 from mockmodel.dialects.openai.errors import error_object
 from mockmodel.dialects.openai.request import Request
 from mockmodel.dialects.openai.tokens import NO_PADDING, PADDING, logprob_entries
 from mockmodel.errors import ApiError
 from mockmodel.events import AsideKind, ChoiceEnd, Delta, PartEnd, PartStart
-
-EVENT_STREAM = b"text/event-stream; charset=utf-8"
 
 _FINGERPRINT = "fp_6d6f636b31"
 _FINISH_REASONS = {"stop_sequence": "stop", "prompt_blocked": "content_filter"}
@@ -25,7 +23,7 @@ _EMPTY_CHUNK = data_frame(
 _SAFE_VERDICT = b',"content_filter_results":' + compact(azure.SAFE_OUTPUT)
 
 
-class ChatWriter(Writer):
+class ReplyWriter(Writer):
     def __init__(self, incoming: Incoming, request: Request, reply: Reply) -> None:
         self._incoming = incoming
         self._request = request

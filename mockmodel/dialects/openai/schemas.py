@@ -1,6 +1,5 @@
 """Functions and output formats, and the JSON Schemas that OpenAI refuses in them."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
@@ -9,8 +8,8 @@ from mockmodel.chat import Message, Output, Tool
 from mockmodel.dialects.frames import compact
 from mockmodel.dialects.openai.errors import invalid
 from mockmodel.dialects.openai.parameters import check_name
-
-Schema = dict[str, Any]
+from mockmodel.dialects.schemas import subschemas
+from mockmodel.dialects.shape import Object
 
 _NOT_AT_THE_TOP = ("oneOf", "anyOf", "allOf", "enum", "not")
 _NOT_STRICT = ("oneOf", "allOf", "not", "if", "uniqueItems", "propertyNames", "dependentRequired", "dependentSchemas")
@@ -21,7 +20,7 @@ _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 class Function(Struct):
     name: str
     description: str | None = None
-    parameters: Schema | None = None
+    parameters: Object | None = None
     strict: bool | None = None
 
     def tool(self) -> Tool:
@@ -38,7 +37,7 @@ class Function(Struct):
 
 class NamedSchema(Struct):
     name: str
-    schema: Schema | None = None
+    schema: Object | None = None
     strict: bool | None = None
 
     def output(self) -> Output:
@@ -54,7 +53,7 @@ def mentions_json(messages: tuple[Message, ...]) -> bool:
     return any("json" in message.text.lower() for message in messages)
 
 
-def _top_flaw(schema: Schema) -> str | None:
+def _top_flaw(schema: Object) -> str | None:
     if schema.get("type", "object") != "object":
         return f"""schema must be a JSON Schema of 'type: "object"', got 'type: "{schema["type"]}"'."""
     if any(keyword in schema for keyword in _NOT_AT_THE_TOP):
@@ -62,32 +61,19 @@ def _top_flaw(schema: Schema) -> str | None:
     return None
 
 
-def _flaw(root: Schema, strict: bool) -> str | None:
-    pending: list[tuple[tuple[str, ...], Schema]] = [((), root)]
-    while pending:
-        context, schema = pending.pop()
+def _flaw(root: Object, strict: bool) -> str | None:
+    for context, schema in subschemas(root):
         if flaw := _malformed(schema) or (strict and _loose(schema, is_root=not context)):
             return f"In context={context}, {flaw}"
-        pending += [(context + steps, child) for steps, child in _children(schema) if isinstance(child, dict)][::-1]
     return None
 
 
-def _children(schema: Schema) -> Iterator[tuple[tuple[str, ...], object]]:
-    for keyword, value in schema.items():
-        if keyword in ("properties", "$defs", "definitions") and isinstance(value, dict):
-            yield from (((keyword, name), child) for name, child in value.items())
-        elif keyword == "anyOf" and isinstance(value, list):
-            yield from (((keyword, str(index)), child) for index, child in enumerate(value))
-        elif keyword == "items":
-            yield (keyword,), value
-
-
-def _types(schema: Schema) -> list[Any]:
+def _types(schema: Object) -> list[Any]:
     declared = schema.get("type", [])
     return declared if isinstance(declared, list) else [declared]
 
 
-def _malformed(schema: Schema) -> str | None:
+def _malformed(schema: Object) -> str | None:
     for name in _types(schema):
         if name not in _TYPES:
             return f"{name!r} is not valid under any of the given schemas."
@@ -96,7 +82,7 @@ def _malformed(schema: Schema) -> str | None:
     return None
 
 
-def _loose(schema: Schema, is_root: bool) -> str | None:
+def _loose(schema: Object, is_root: bool) -> str | None:
     for keyword in _NOT_STRICT:
         if keyword in schema:
             return f"'{keyword}' is not permitted."

@@ -10,10 +10,10 @@ def budget(effort: str | None) -> int:
     return 0 if effort is None else _BUDGETS.get(effort, 128)
 
 
-def provider_would_think(family: Family, effort: str | None) -> bool:
-    return "thinks" in family.habits if effort is None else effort != "none"
+def provider_would_think(traits: Family, effort: str | None) -> bool:
+    return "thinks" in traits.habits if effort is None else effort != "none"
 
 
-def refuses_sampling(family: Family, effort: str | None) -> bool:
+def refuses_sampling(traits: Family, effort: str | None) -> bool:
     """Whether temperature, top_p, penalties and logprobs are refused."""
-    return "sampling_while_thinking" in family.lacks and provider_would_think(family, effort)
+    return "sampling_while_thinking" in traits.lacks and provider_would_think(traits, effort)

@@ -1,23 +1,23 @@
 """OpenAI's Responses API, also under Azure's paths. Its errors and headers are those of the `openai` dialect."""
 
 from mockmodel.dialects.base import ChatRoute, Dialect, PlainRoute
-from mockmodel.dialects.openai import azure, errors
+from mockmodel.dialects.openai import azure, errors, headers
 from mockmodel.dialects.openai_responses import store
-from mockmodel.dialects.openai_responses.request import count_input_tokens, read
-from mockmodel.dialects.openai_responses.response import ResponsesWriter
+from mockmodel.dialects.openai_responses.request import count_tokens, read
+from mockmodel.dialects.openai_responses.response import ReplyWriter
 
 _RESPONSES = f"{azure.V1_OR_AZURE}/responses"
 
 DIALECT = Dialect(
     name="openai-responses",
     routes=(
-        ChatRoute(_RESPONSES, read, ResponsesWriter),
-        PlainRoute("POST", f"{_RESPONSES}/input_tokens", count_input_tokens),
+        ChatRoute(_RESPONSES, read, ReplyWriter),
+        PlainRoute("POST", f"{_RESPONSES}/input_tokens", count_tokens),
         PlainRoute("GET", f"{_RESPONSES}/(?P<id>[^/]+)", store.retrieve),
         PlainRoute("DELETE", f"{_RESPONSES}/(?P<id>[^/]+)", store.delete),
     ),
     error=errors.error_response,
-    headers=errors.headers,
+    headers=headers.usual_headers,
     features=frozenset(
         {
             "refusal",

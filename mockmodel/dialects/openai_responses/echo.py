@@ -1,8 +1,8 @@
 """The response object as it stands before any output: mostly the request's settings, with their defaults."""
 
 from mockmodel.dialects.base import Incoming
-from mockmodel.dialects.openai_responses.body import Object
 from mockmodel.dialects.openai_responses.request import Request
+from mockmodel.dialects.shape import Object
 
 _NO_TOKENS = {"image_tokens": 0, "text_tokens": 0}
 _IMAGE_USAGE = {

@@ -1,25 +1,22 @@
 """A Responses request becomes a Conversation."""
 
-from collections.abc import Iterator
-
-from mockmodel.chat import ChatRequest, Conversation, Message, Output, Sampling, Tool
+from mockmodel.chat import ChatRequest, Conversation, Message, Sampling
 from mockmodel.dialects.base import Incoming, Response
 from mockmodel.dialects.families import family
 from mockmodel.dialects.frames import indented
 from mockmodel.dialects.openai import thinking
 from mockmodel.dialects.openai.errors import forced_custom_tool, invalid
-from mockmodel.dialects.openai.parameters import MOST_INTEGER, Range, bound, parse, required, spell
-from mockmodel.dialects.openai.request import SAMPLING_RANGES, Mode, schemaless_output, tool_mode
-from mockmodel.dialects.openai.schemas import Function, NamedSchema
-from mockmodel.dialects.openai_responses.body import Body, Chosen, Object, Reference, ToolGroup
-from mockmodel.dialects.openai_responses.checks import check
-from mockmodel.dialects.openai_responses.items import Transcript
+from mockmodel.dialects.openai.parameters import MOST_INTEGER, bound, fit
+from mockmodel.dialects.openai.request import SAMPLING_RANGES
+from mockmodel.dialects.openai_responses.messages import Transcript
+from mockmodel.dialects.openai_responses.settings import check_settings
+from mockmodel.dialects.openai_responses.shapes import Body, Reference
 from mockmodel.dialects.openai_responses.store import Stored, find_conversation, find_response
-from mockmodel.dialects.shape import Path
+from mockmodel.dialects.openai_responses.tools import read_choice, read_output, read_tools
+from mockmodel.dialects.shape import Range
 
 _RANGES = {**SAMPLING_RANGES, "max_output_tokens": Range(16, MOST_INTEGER)}
 _UNCHECKED_RANGES = {**SAMPLING_RANGES, "max_output_tokens": Range(1, MOST_INTEGER)}
-_ITEMS_WITH_TOOLS = ("additional_tools", "tool_search_output")
 
 
 class Request(ChatRequest, kw_only=True):
@@ -31,12 +28,12 @@ class Request(ChatRequest, kw_only=True):
 
 
 def read(incoming: Incoming) -> Request:
-    body = parse(incoming.body, Body)
+    body = fit(incoming.body, Body)
     bound(body, incoming.body, _RANGES if incoming.checks else _UNCHECKED_RANGES, incoming.checks)
     conversation_id = body.conversation.id if isinstance(body.conversation, Reference) else body.conversation
     history = Transcript(incoming, _earlier(incoming, body, conversation_id)).read(body.input)
-    tools, namespaces = _tools(body, incoming.checks)
-    mode, allowed = _tool_choice(body)
+    tools, namespaces = read_tools(body, incoming.checks)
+    mode, allowed = read_choice(body)
     if mode == "required" and not tools and any(tool["type"] == "custom" for tool in body.tools or ()):
         raise forced_custom_tool()
     effort = body.reasoning.effort if body.reasoning else None
@@ -48,7 +45,7 @@ def read(incoming: Incoming) -> Request:
         mode if tools else "auto",
         allowed,
         parallel_tools=body.parallel_tool_calls is not False,
-        output=_output(body.text.format) if body.text and body.text.format else None,
+        output=read_output(body.text.format) if body.text and body.text.format else None,
         reasoning_budget=thinking.budget(effort or ("medium" if summarises else None)),
         top_logprobs=(body.top_logprobs or 0) if wants_logprobs else None,
         sampling=Sampling(
@@ -60,7 +57,7 @@ def read(incoming: Incoming) -> Request:
     )
     traits = family(body.model)
     if incoming.checks:
-        check(incoming, body, conversation, traits)
+        check_settings(incoming, body, conversation, traits)
     return Request(
         conversation=conversation,
         model=body.model,
@@ -68,7 +65,7 @@ def read(incoming: Incoming) -> Request:
         max_tokens=body.max_output_tokens,
         # Fitted to recorded counts. OpenAI writes a tool more tersely than its JSON Schema.
         framing_tokens=1 + len(conversation.messages) - 8 * len(tools),
-        context_window=traits.context_window if incoming.checks and body.truncation != "auto" else None,
+        context_window=traits.context_window if body.truncation != "auto" else None,
         body=body,
         history=history,
         conversation_id=conversation_id,
@@ -77,7 +74,7 @@ def read(incoming: Incoming) -> Request:
     )
 
 
-async def count_input_tokens(incoming: Incoming) -> Response:
+async def count_tokens(incoming: Incoming) -> Response:
     request = read(incoming)
     count = incoming.model.count_prompt(request.conversation) + request.framing_tokens
     return Response(indented({"object": "response.input_tokens", "input_tokens": count}))
@@ -91,53 +88,3 @@ def _earlier(incoming: Incoming, body: Body, conversation_id: str | None) -> Sto
         message = f"Previous response with id '{body.previous_response_id}' not found."
         raise invalid(message, "previous_response_id", "previous_response_not_found")
     return stored
-
-
-def _tools(body: Body, checks: bool) -> tuple[tuple[Tool, ...], dict[str, str | None]]:
-    offers: list[tuple[Path, list[Object]]] = [(("tools",), body.tools)] if body.tools else []
-    for index, item in enumerate(body.input) if isinstance(body.input, list) else ():
-        if item.get("type") in _ITEMS_WITH_TOOLS:
-            offers.append((("input", index, "tools"), parse(item, ToolGroup, ("input", index)).tools))
-    tools: dict[str, Tool] = {}
-    namespaces = {}
-    for at, offered in offers:
-        for function, namespace in _functions(offered, at, None, checks):
-            tools[function.name] = function.tool()
-            namespaces[function.name] = namespace
-    return tuple(tools.values()), namespaces
-
-
-def _functions(
-    offered: list[Object], at: Path, namespace: str | None, checks: bool
-) -> Iterator[tuple[Function, str | None]]:
-    """Tools of any other kind are accepted and go unused."""
-    for index, tool in enumerate(offered):
-        kind = parse(tool, Chosen, (*at, index))
-        if kind.type == "function":
-            function = parse(tool, Function, (*at, index))
-            if checks:
-                function.check(spell((*at, index)))
-            yield function, namespace
-        elif kind.type == "namespace":
-            yield from _functions(parse(tool, ToolGroup, (*at, index)).tools, (*at, index, "tools"), kind.name, checks)
-
-
-def _tool_choice(body: Body) -> tuple[Mode, tuple[str, ...]]:
-    choice = body.tool_choice
-    if choice is None:
-        return "auto", ()
-    if isinstance(choice, str):
-        return tool_mode(choice, "tool_choice"), ()
-    if choice.type == "function":
-        return "required", (required(choice.name, "tool_choice.name"),)
-    if choice.type == "custom":
-        raise forced_custom_tool()
-    names = tuple(tool.name for tool in choice.tools if tool.type == "function" and tool.name)
-    return tool_mode(choice.mode, "tool_choice.mode") if names else "none", names
-
-
-def _output(wanted: Object) -> Output | None:
-    kind = parse(wanted, Chosen, ("text", "format")).type
-    if kind == "json_schema":
-        return parse(wanted, NamedSchema, ("text", "format")).output()
-    return schemaless_output(kind, "text.format.type")

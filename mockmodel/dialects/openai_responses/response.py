@@ -2,15 +2,15 @@
 
 from mockmodel.chat import Message, Part, Reply, ToolCall, Usage
 from mockmodel.dialects.base import Incoming, Writer
-from mockmodel.dialects.frames import COMMENT, WRAPPED_COMMENT, compact, event_frame, indented, quoted
+from mockmodel.dialects.frames import COMMENT, EVENT_STREAM, WRAPPED_COMMENT, compact, event_frame, indented, quoted
 from mockmodel.dialects.openai import azure
 from mockmodel.dialects.openai.errors import error_object
-from mockmodel.dialects.openai.response import EVENT_STREAM, served_tier
+from mockmodel.dialects.openai.response import served_tier
 from mockmodel.dialects.openai.tokens import NO_PADDING, PADDING, logprob_entries
-from mockmodel.dialects.openai_responses.body import Object
 from mockmodel.dialects.openai_responses.echo import opening_response
 from mockmodel.dialects.openai_responses.request import Request
 from mockmodel.dialects.openai_responses.store import SHARED_DIGITS, Stored, keep
+from mockmodel.dialects.shape import Object
 from mockmodel.dialects.stamp import BASE64_URL, HEX
 from mockmodel.errors import ApiError
 from mockmodel.events import AsideKind, ChoiceEnd, Delta, PartEnd, PartStart
@@ -26,7 +26,7 @@ _EVENTS = {
 _INPUT_DETAILS = {"cache_write_tokens": 0, "cached_tokens": 0}
 
 
-class ResponsesWriter(Writer):
+class ReplyWriter(Writer):
     def __init__(self, incoming: Incoming, request: Request, reply: Reply) -> None:
         if azure.serves(incoming):
             azure.refuse_blocked_prompt(reply)

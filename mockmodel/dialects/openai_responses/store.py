@@ -4,14 +4,14 @@ from msgspec import Struct
 
 from mockmodel.chat import Message
 from mockmodel.dialects.base import Incoming, Response, Store
+from mockmodel.dialects.errors import not_imitated
 from mockmodel.dialects.frames import indented
-from mockmodel.dialects.openai.errors import not_imitated
-from mockmodel.dialects.openai_responses.body import Object
+from mockmodel.dialects.messages import stored_size
+from mockmodel.dialects.shape import Object
 from mockmodel.errors import ApiError
 
 # A response and its items have ids that begin alike, as OpenAI's do, so any of them leads to the stored response.
 SHARED_DIGITS = 18
-_MESSAGE_SIZE = 200
 
 
 class Stored(Struct):
@@ -21,7 +21,7 @@ class Stored(Struct):
 
 
 def keep(store: Store, stored: Stored, conversation_id: str | None, response_size: int) -> None:
-    size = response_size + sum(map(_size, stored.history))
+    size = response_size + stored_size(stored.history)
     if stored.response["store"]:
         store.put(_key(stored.response["id"]), stored, size)
     if conversation_id is not None:
@@ -46,7 +46,7 @@ def find_item(store: Store, item_id: str) -> Object | None:
 async def retrieve(incoming: Incoming) -> Response:
     response = _named_in_path(incoming).response
     if incoming.query.get("stream") == "true":
-        raise not_imitated("resuming the stream of a stored response", "stream")
+        raise not_imitated("resuming the stream of a stored response", "stream", "unsupported_value")
     return Response(indented(response))
 
 
@@ -65,10 +65,3 @@ def _named_in_path(incoming: Incoming) -> Stored:
 
 def _key(any_id: str) -> str:
     return "openai-response " + any_id.partition("_")[2][:SHARED_DIGITS]
-
-
-def _size(message: Message) -> int:
-    size = _MESSAGE_SIZE + len(message.text)
-    for call in message.tool_calls:
-        size += _MESSAGE_SIZE + len(call.arguments)
-    return size

@@ -4,11 +4,12 @@ from msgspec.structs import replace
 
 from mockmodel.chat import Message, Role, ToolCall
 from mockmodel.dialects.frames import compact
-from mockmodel.dialects.gemini.errors import refusal
+from mockmodel.dialects.gemini.errors import invalid
 from mockmodel.dialects.gemini.media import media_tokens
 from mockmodel.dialects.gemini_interactions import shapes
-from mockmodel.dialects.gemini_interactions.shapes import Object, fit, located, unsupported
-from mockmodel.dialects.shape import Path
+from mockmodel.dialects.gemini_interactions.parameters import fit, unsupported
+from mockmodel.dialects.messages import joined
+from mockmodel.dialects.shape import Object, Path, spell
 from mockmodel.dialects.signatures import tampered
 
 _CONTENT_TYPES = ("text", "image", "audio", "video", "document")
@@ -51,7 +52,7 @@ class History:
         elif kind == "thought":
             thought = fit(step, shapes.Thought, at)
             if self._checks and tampered(thought.signature or ""):
-                raise refusal("Corrupted thought signature.")
+                raise invalid("Corrupted thought signature.")
             summary = self._said("assistant", thought.summary or [], (*at, "summary"))
             self._add(Message("assistant", reasoning=summary.text))
         elif kind == "function_call":
@@ -66,7 +67,7 @@ class History:
     def _result(self, step: shapes.FunctionResult, at: Path) -> Message:
         name = self._open_calls.pop(step.call_id, None)
         if name is None and self._checks:
-            raise refusal(f"The function result at '{located(at)}' has no function call with id '{step.call_id}'.")
+            raise invalid(f"The function result at '{spell(at)}' has no function call with id '{step.call_id}'.")
         result = step.result
         if isinstance(result, list) and all(isinstance(item, dict) and "type" in item for item in result):
             said = self._said("tool", result, (*at, "result"))
@@ -98,17 +99,9 @@ class History:
 
     def _end_answer(self) -> None:
         if self._answer:
-            self._messages.append(
-                Message(
-                    "assistant",
-                    "".join([step.text for step in self._answer]),
-                    tuple([call for step in self._answer for call in step.tool_calls]),
-                    reasoning="".join([step.reasoning for step in self._answer]),
-                    media_tokens=sum([step.media_tokens for step in self._answer]),
-                )
-            )
+            self._messages.append(joined(self._answer))
             self._answer = []
 
     def _check_answered(self) -> None:
         if self._open_calls and self._checks:
-            raise refusal(f"Each function call needs a function result. Missing: {', '.join(self._open_calls)}.")
+            raise invalid(f"Each function call needs a function result. Missing: {', '.join(self._open_calls)}.")

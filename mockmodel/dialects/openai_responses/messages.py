@@ -6,9 +6,10 @@ from mockmodel.chat import Message, Role, ToolCall
 from mockmodel.dialects.base import Incoming
 from mockmodel.dialects.openai import media
 from mockmodel.dialects.openai.errors import invalid
-from mockmodel.dialects.openai.parameters import check_one_of, missing, not_one_of, parse, required, unknown
-from mockmodel.dialects.openai_responses.body import CallItem, ContentPart, Kind, MessageItem, Object, OutputItem
+from mockmodel.dialects.openai.parameters import check_one_of, fit, missing, not_one_of, required, unknown
+from mockmodel.dialects.openai_responses.shapes import CallItem, ContentPart, Kind, MessageItem, OutputItem
 from mockmodel.dialects.openai_responses.store import Stored, find_item
+from mockmodel.dialects.shape import Object
 from mockmodel.errors import ApiError
 
 _ROLES: dict[str, Role] = {"assistant": "assistant", "system": "system", "developer": "system", "user": "user"}
@@ -51,17 +52,17 @@ class Transcript:
 
     def _read_item(self, item: Object, index: int) -> None:
         at = ("input", index)
-        kind = parse(item, Kind, at)
+        kind = fit(item, Kind, at)
         if kind.type == "item_reference" or (kind.id and not kind.type and "role" not in item):
             self._read_item(self._referenced(required(kind.id, f"input[{index}].id")), index)
         elif kind.type in (None, "message"):
             self._read_message(item, index)
         elif kind.type == "function_call":
-            call = parse(item, CallItem, at)
+            call = fit(item, CallItem, at)
             self._calls.append(ToolCall(call.name, call.arguments))
             self._expect(call.call_id, call.name)
         elif kind.type == "function_call_output":
-            self._read_output(parse(item, OutputItem, at), index)
+            self._read_output(fit(item, OutputItem, at), index)
         elif kind.call_id:  # a function's output may answer a call of any kind
             self._tool_names.setdefault(kind.call_id, "")
         elif self._checks and kind.type in (*_INPUT_PARTS, *_OUTPUT_PARTS, *_CHAT_ONLY_PARTS):
@@ -74,7 +75,7 @@ class Transcript:
             for key in _CHAT_ONLY_KEYS:
                 if key in item:
                     raise unknown(f"input[{index}].{key}")
-        message = parse(item, MessageItem, ("input", index))
+        message = fit(item, MessageItem, ("input", index))
         role = _ROLES[message.role]
         text, media_tokens = self._content(message.content, role, f"input[{index}].content")
         self._close_calls()

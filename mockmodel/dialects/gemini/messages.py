@@ -6,7 +6,7 @@ from itertools import groupby
 from mockmodel.chat import Message, Role, ToolCall
 from mockmodel.dialects.frames import compact
 from mockmodel.dialects.gemini.media import media_tokens
-from mockmodel.dialects.gemini.protojson import Object
+from mockmodel.dialects.shape import Object
 
 
 def from_model(content: Object) -> bool:

@@ -3,9 +3,10 @@
 import msgspec
 
 from mockmodel.dialects.anthropic import shapes
-from mockmodel.dialects.anthropic.shapes import Object, fit, require, unknown_tag
+from mockmodel.dialects.anthropic.parameters import fit, required, unknown_tag
 from mockmodel.dialects.base import Incoming, Store
 from mockmodel.dialects.frames import compact
+from mockmodel.dialects.shape import Object
 from mockmodel.errors import ApiError
 
 
@@ -16,7 +17,7 @@ def resume(incoming: Incoming, body: shapes.Body) -> None:
         return
     if thread.type != "continue":
         raise unknown_tag(thread.type, ("continue", "create"), ("thread",))
-    require(thread.previous_message_id, ("thread", "continue", "previous_message_id"))
+    required(thread.previous_message_id, ("thread", "continue", "previous_message_id"))
     kept = incoming.store.get(_key(thread.previous_message_id))
     if kept is None:
         message = "No thread was found for `previous_message_id`. Send the full conversation to create a new one."
@@ -34,7 +35,7 @@ def keep(store: Store, body: shapes.Body, message_id: str, content: list[Object]
 
 def _without_cache_marks(message: Object) -> Object:
     """Those of earlier turns do not count toward a request's four."""
-    if isinstance(message["content"], list):
+    if isinstance(message.get("content"), list):
         for block in message["content"]:
             block.pop("cache_control", None)
     return message

@@ -7,13 +7,14 @@ from msgspec import Struct
 
 from mockmodel.chat import Message, Role, ToolCall
 from mockmodel.dialects.anthropic import shapes
-from mockmodel.dialects.anthropic.errors import refusal
+from mockmodel.dialects.anthropic.errors import invalid
 from mockmodel.dialects.anthropic.headers import uses_new_version
-from mockmodel.dialects.anthropic.shapes import Object, fit, one_of, require, unknown_tag
+from mockmodel.dialects.anthropic.parameters import check_one_of, fit, required, unknown_tag
 from mockmodel.dialects.base import Incoming
 from mockmodel.dialects.families import Family
 from mockmodel.dialects.frames import compact
-from mockmodel.dialects.shape import Path
+from mockmodel.dialects.messages import joined
+from mockmodel.dialects.shape import Object, Path
 
 IMAGE_TOKENS = 1_000
 DOCUMENT_TOKENS = 1_600
@@ -69,12 +70,14 @@ class ContentReader:
             turn = fit(raw, shapes.Turn, ("messages", index), self._checks)
             role = _ROLES.get(turn.role)
             if role is None:
-                raise refusal("Input should be 'user', 'assistant' or 'system'", ("messages", index, "role"))
+                raise invalid("Input should be 'user', 'assistant' or 'system'", ("messages", index, "role"))
             if turn.content:
                 pieces += self._pieces(role, turn.content, ("messages", index, "content"))
+            elif turn.content is None and role != "system":
+                raise invalid("Field required", ("messages", index, "content"))
             elif self._checks and role != "system" and (role == "user" or index < len(prompt.messages) - 1):
                 complaint = "all messages must have non-empty content except for the optional final assistant message"
-                raise refusal(complaint, ("messages", index))
+                raise invalid(complaint, ("messages", index))
         if self._has_thinking:
             _forget_earlier_thinking(pieces)
         return pieces
@@ -89,15 +92,15 @@ class ContentReader:
 
     def _block(self, role: Role, block: Object, at: Path) -> Message:
         kind = block.get("type")
-        require(kind, (*at, "type"))
+        required(kind, (*at, "type"))
         if not isinstance(kind, str):
             raise unknown_tag(kind, _READ, at)
         if kind == "text":
             return self._text(role, fit(block, shapes.TextBlock, (*at, kind), self._checks), at)
         if self._checks and at[0] == "system":
-            raise refusal("Input should be 'text'", (*at, "type"))
+            raise invalid("Input should be 'text'", (*at, "type"))
         if _ONLY_IN.get(kind, role) != role and self._checks:
-            raise refusal(f"`{kind}` blocks can only be in `{_ONLY_IN[kind]}` messages", at[:2])
+            raise invalid(f"`{kind}` blocks can only be in `{_ONLY_IN[kind]}` messages", at[:2])
         at = (*at, kind)
         if kind in _SOURCES:
             return Message(role, media_tokens=self._media(role, fit(block, shapes.MediaBlock, at, self._checks), at))
@@ -116,7 +119,7 @@ class ContentReader:
 
     def _text(self, role: Role, block: shapes.TextBlock, at: Path) -> Message:
         if self._checks and role == "user" and block.citations and uses_new_version(self._incoming):
-            raise refusal("citations are not permitted on text blocks in user messages", (*at, "text", "citations"))
+            raise invalid("citations are not permitted on text blocks in user messages", (*at, "text", "citations"))
         return Message(role, block.text)
 
     def _tool_result(self, result: shapes.ToolResultBlock, at: Path) -> Message:
@@ -140,18 +143,18 @@ class ContentReader:
         needed = _SOURCES[block.type].get(source.type)
         if needed is None:
             raise unknown_tag(source.type, _SOURCES[block.type], (*at, "source"))
-        require(getattr(source, needed), (*at, "source", source.type, needed))
+        required(getattr(source, needed), (*at, "source", source.type, needed))
         if source.type == "base64":
             where = (*at, "source", "base64")
-            require(source.media_type, (*where, "media_type"))
+            required(source.media_type, (*where, "media_type"))
             types = _IMAGE_TYPES if block.type == "image" else ("application/pdf",)
-            one_of(source.media_type, types, (*where, "media_type"))
+            check_one_of(source.media_type, types, (*where, "media_type"))
             if source.data and source.data.startswith("data:"):
-                raise refusal("invalid base64 data", where)
+                raise invalid("invalid base64 data", where)
         if role == "assistant" and (block.type == "image" or uses_new_version(self._incoming)):
-            raise refusal(f"'{block.type}' blocks are not permitted within assistant turns.", at[:3])
+            raise invalid(f"'{block.type}' blocks are not permitted within assistant turns.", at[:3])
         if block.citations and block.citations.get("enabled") and "citations" in self._traits.lacks:
-            raise refusal(f"'{self._incoming.body['model']}' does not support citations.")
+            raise invalid(f"'{self._incoming.body['model']}' does not support citations.")
 
     def _count(self, value: object) -> int:
         return self._incoming.model.tokenizer.count(value if isinstance(value, str) else compact(value).decode())
@@ -169,21 +172,8 @@ def messages_of(pieces: list[Piece]) -> tuple[Message, ...]:
     """The blocks of one message become one Message, except that each tool result is its own."""
     if len(pieces) == 1:
         return (pieces[0].says,)
-    return tuple([_joined([piece.says for piece in run]) for _, run in groupby(pieces, _owner)])
+    return tuple([joined([piece.says for piece in run]) for _, run in groupby(pieces, _owner)])
 
 
 def _owner(piece: Piece) -> Path:
     return piece.at if piece.says.role == "tool" else piece.at[:-1]
-
-
-def _joined(run: list[Message]) -> Message:
-    if len(run) == 1:
-        return run[0]
-    between = "" if run[0].role == "assistant" else "\n"
-    return Message(
-        run[0].role,
-        between.join([said.text for said in run if said.text]),
-        tuple([call for said in run for call in said.tool_calls]),
-        reasoning="".join([said.reasoning for said in run]),
-        media_tokens=sum([said.media_tokens for said in run]),
-    )

@@ -1,10 +1,9 @@
-"""What OpenAI refuses in a Responses request that the mock could have answered. Items are checked as they are read."""
+"""What OpenAI refuses in a Responses request's settings. Items are checked as they are read."""
 
 from mockmodel.chat import Conversation
 from mockmodel.dialects.base import Incoming
 from mockmodel.dialects.families import Family
 from mockmodel.dialects.openai import thinking
-from mockmodel.dialects.openai.checks import absent_tool
 from mockmodel.dialects.openai.errors import invalid
 from mockmodel.dialects.openai.parameters import (
     EFFORTS,
@@ -13,28 +12,29 @@ from mockmodel.dialects.openai.parameters import (
     check_known,
     check_metadata,
     check_one_of,
+    fit,
     missing,
-    parse,
     required,
     unknown,
     unsupported,
 )
 from mockmodel.dialects.openai.schemas import NamedSchema, mentions_json
-from mockmodel.dialects.openai_responses.body import Body, Object
+from mockmodel.dialects.openai.tools import absent_tool
+from mockmodel.dialects.openai_responses.shapes import Body
+from mockmodel.dialects.shape import Object
 
-_KNOWN = frozenset(Body.__struct_fields__)
 _PLAIN = frozenset({"model", "input", "instructions", "stream", "store"})
 _MOVED = {"messages": "input", "response_format": "text.format", "reasoning_effort": "reasoning.effort"}
 
 
-def check(incoming: Incoming, body: Body, conversation: Conversation, family: Family) -> None:
+def check_settings(incoming: Incoming, body: Body, conversation: Conversation, traits: Family) -> None:
     if not _PLAIN.issuperset(incoming.body):
         _check_names(incoming.body)
-        _check_settings(body)
+        _check_values(body)
         _check_tool_choice(body, conversation)
-        _check_thinking(body, family)
+        _check_thinking(body, traits)
         if body.text and body.text.format:
-            _check_format(body.text.format, body, conversation, family)
+            _check_format(body.text.format, body, conversation, traits)
     if incoming.path.endswith("/input_tokens") or body.prompt:
         return
     if not body.model:
@@ -51,12 +51,12 @@ def _check_names(given: Object) -> None:
         if old in given:
             message = f"Unsupported parameter: '{old}'. In the Responses API, this parameter has moved to '{new}'."
             raise invalid(message, code="unsupported_parameter")
-    check_known(given, _KNOWN)
+    check_known(given, Body)
     if "include_usage" in (given.get("stream_options") or ()):
         raise unknown("stream_options.include_usage")
 
 
-def _check_settings(body: Body) -> None:
+def _check_values(body: Body) -> None:
     if body.previous_response_id and body.conversation:
         message = "Mutually exclusive parameters: provide only one of 'previous_response_id' or 'conversation'."
         raise invalid(message, code="mutually_exclusive_parameters")
@@ -78,11 +78,11 @@ def _check_tool_choice(body: Body, conversation: Conversation) -> None:
         raise invalid(f"Tool choice '{absent}' not found in 'tools' parameter.", "tool_choice")
 
 
-def _check_thinking(body: Body, family: Family) -> None:
+def _check_thinking(body: Body, traits: Family) -> None:
     effort = body.reasoning.effort if body.reasoning else None
-    if effort is not None and "reasoning" in family.lacks:
+    if effort is not None and "reasoning" in traits.lacks:
         raise unsupported("reasoning.effort")
-    if not thinking.refuses_sampling(family, effort):
+    if not thinking.refuses_sampling(traits, effort):
         return
     if body.top_logprobs:
         raise invalid("logprobs are not supported with reasoning models.", "top_logprobs", "unsupported_parameter")
@@ -91,15 +91,15 @@ def _check_thinking(body: Body, family: Family) -> None:
             raise unsupported(name)
 
 
-def _check_format(wanted: Object, body: Body, conversation: Conversation, family: Family) -> None:
+def _check_format(wanted: Object, body: Body, conversation: Conversation, traits: Family) -> None:
     kind = wanted["type"]
-    if kind in family.lacks:
+    if kind in traits.lacks:
         message = f"'text.format' of type '{kind}' is not supported with model version `{body.model}`."
         raise invalid(f"Invalid parameter: {message}", "text.format")
     if kind == "json_object" and not body.prompt and not mentions_json(conversation.messages):
         message = "Response input messages must contain the word 'json' in some form to use 'text.format' of type"
         raise invalid(f"{message} 'json_object'.", "input")
     if kind == "json_schema":
-        named = parse(wanted, NamedSchema)
+        named = fit(wanted, NamedSchema)
         required(named.schema, "text.format.schema")
         named.check("text.format.name", "text.format.schema", "invalid_json_schema")

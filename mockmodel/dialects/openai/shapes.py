@@ -1,12 +1,11 @@
-"""The body of a chat completions request. Values that have a fixed list are left open here: see checks.py."""
+"""The body of a chat completions request. Values that have a fixed list are left open here, and checked later."""
 
 from typing import Any
 
 from msgspec import Struct
 
 from mockmodel.dialects.openai.schemas import Function, NamedSchema
-
-Object = dict[str, Any]
+from mockmodel.dialects.shape import Object
 
 
 class Image(Struct):
@@ -14,12 +13,18 @@ class Image(Struct):
     detail: str | None = None
 
 
+class File(Struct):
+    file_data: str | None = None
+    file_id: str | None = None
+    filename: str | None = None
+
+
 class ContentPart(Struct):
     type: str
     text: str | None = None
     refusal: str | None = None
-    image_url: Image | None = None
-    input_audio: Object | None = None
+    image_url: Image | str | None = None  # other hosts take a string for these two
+    input_audio: Object | str | None = None
     file: Object | None = None
 
 
@@ -52,7 +57,7 @@ class Turn(Struct):
 
 
 class OfferedTool(Struct):
-    type: str
+    type: str | None = None
     function: Function | None = None
     custom: Object | None = None
 
@@ -128,3 +133,8 @@ class Body(Struct):
     user: str | None = None
     verbosity: str | None = None
     web_search_options: Object | None = None
+
+
+class AzureBody(Body):
+    data_sources: Any = None
+    user_security_context: Any = None

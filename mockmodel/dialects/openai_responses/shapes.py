@@ -1,10 +1,8 @@
 """The body of a Responses request. Items and tools are of many kinds, so they are read one at a time."""
 
-from typing import Any
-
 from msgspec import Struct
 
-Object = dict[str, Any]
+from mockmodel.dialects.shape import Object
 
 
 class Reasoning(Struct):

@@ -1,0 +1,24 @@
+"""Pieces of requests that the tests of several dialects share."""
+
+from pydantic import BaseModel
+
+HELLO = [{"role": "user", "content": "Tell me about retries."}]
+CITY = {
+    "type": "object",
+    "properties": {"city": {"type": "string"}},
+    "required": ["city"],
+    "additionalProperties": False,
+}
+CALLS = [{"name": "get_weather", "arguments": {"city": city}} for city in ("Hà Nội", "Porto")]
+PNG = "data:image/png;base64,iVBORw0KGgoAAAANSUhEUg=="
+PDF = "data:application/pdf;base64,JVBERi0xLjQK"
+CHECKS_OFF = {"x-mock-checks": "off"}
+
+
+class Place(BaseModel):
+    city: str
+    rainy: bool
+
+
+def fault(spec):
+    return {"x-mock-fault": spec}
