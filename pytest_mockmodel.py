@@ -73,7 +73,11 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     # Before any fixture, so that the order of a test's arguments does not matter. A project's own `mock_llm` is spared.
     wanted = "_mockmodel_session" in getattr(item, "fixturenames", ())
     if wanted or (item.config.getini("mock_llm_autouse") and not _is_scenario(item.path)):
-        _session(item.config).begin_test(item)
+        try:
+            session = _session(item.config)
+        except pytest.UsageError as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        session.begin_test(item)
 
 
 @pytest.fixture(scope="session")
@@ -140,3 +144,11 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, p
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
     with _around(item):
         return (yield)
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    # Under xdist this process collects nothing, so it cannot know whether there were scenario files.
+    if config.option.llm_live and not _name_clash():
+        from harness.pytest_items import report_spending
+
+        report_spending(terminalreporter)

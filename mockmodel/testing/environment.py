@@ -71,8 +71,8 @@ def pointing_at(url: str, environ: Mapping[str, str], *, keep_keys: bool = False
 
 @contextmanager
 def changed(changes: Changes) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in changes}
-    _apply(changes)
+    before = {name: old for name, value in changes.items() if (old := os.environ.get(name)) != value}
+    _apply({name: changes[name] for name in before})
     # openai reads this variable only as it is imported.
     openai = vars(sys.modules["openai"]) if "openai" in sys.modules else {}
     api_type = openai.get("api_type")

@@ -45,6 +45,7 @@ class MockLLM:
         self._started: Control | None = None
         self._resources = ExitStack()
         self._earlier_problems: list[str] = []
+        self.may_hold = False  # whether a hold was set up since the last reset
 
     @property
     def url(self) -> str:
@@ -80,6 +81,7 @@ class MockLLM:
             raise MockUsageError(f"write the options inside {name!r}, to show which fault each belongs to")
         pairs = [f"{option}={value}" for option, value in options.items() if value is not None]
         self._control.post("faults", {"faults": [":".join([name, *pairs])]})
+        self.may_hold |= "hold" in name
 
     def hold(self, after: int | None = None, **options: object) -> None:
         """Holds streams after so many tokens, until `release`."""
@@ -129,6 +131,7 @@ class MockLLM:
     def reset(self, label: str = "") -> None:
         """Forgets the replies, faults, requests and problems so far. Recordings from now on are kept under `label`."""
         self._control.reset(label)
+        self.may_hold = False
         self._earlier_problems.clear()
         self._guard.refusals.clear()
 

@@ -16,7 +16,8 @@ class Session:
     """A pytest plugin, registered when the mock is first needed."""
 
     def __init__(self, config: pytest.Config) -> None:
-        self.mock = MockLLM(flags=_flags(config), hosts=config.getini("mock_llm_hosts"))
+        flags = _flags(config)
+        self.mock = MockLLM(flags=flags, hosts=config.getini("mock_llm_hosts"))
         try:
             self.mock.start()
         except UserError as error:
@@ -24,6 +25,8 @@ class Session:
         self._whole_run = ExitStack()
         self._is_whole_run = False
         self._test: ExitStack | None = None
+        self._needs_labels = any(flag.startswith(("--record", "--replay")) for flag in flags)
+        self._is_fresh = False  # nothing has run since the last reset
         self._stray: list[str] = []
         self._reported: set[str] = set()
         config.add_cleanup(self.mock.close)
@@ -48,9 +51,11 @@ class Session:
     def begin_test(self, item: pytest.Item) -> None:
         if self._test is not None:
             return
-        # Under the whole-run setting, a refusal at import or between tests has no test of its own to fail.
-        self._stray = self.mock.problems() if self._is_whole_run else []
-        self.mock.reset(item.nodeid)
+        self._stray = []
+        if self._needs_labels or not self._is_fresh:
+            # Under the whole-run setting, a refusal at import has no test of its own to fail.
+            self._stray = self.mock.problems() if self._is_whole_run else []
+            self.mock.reset(item.nodeid)
         self._reported.clear()
         self._test = ExitStack()
         self._test.enter_context(self.mock.redirecting())
@@ -61,10 +66,8 @@ class Session:
         assert self._test is not None
         self._test.enter_context(self.mock.guarding())
         for name, value in self.mock.environment().items():
-            if value is None:
-                monkeypatch.delenv(name, raising=False)
-            elif os.environ.get(name) != value:
-                monkeypatch.setenv(name, value)
+            if os.environ.get(name) != value:
+                monkeypatch.delenv(name) if value is None else monkeypatch.setenv(name, value)
         return self.mock
 
     @pytest.hookimpl(optionalhook=True)
@@ -78,6 +81,7 @@ class Session:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        self._is_fresh = False
         if self._test is None:
             return report
         try:
@@ -88,6 +92,7 @@ class Session:
                 self._reported.update(problem for problem in self.mock.problems() if "never used" in problem)
             if call.when == "teardown":
                 self.mock.reset()
+                self._is_fresh = True
         except UserError as error:
             report.sections.append(("mock_llm", str(error)))
         if call.when == "teardown":
@@ -102,7 +107,7 @@ class Session:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_teardown(self) -> Generator[None, object, object]:
-        if self._test is not None:
+        if self._test is not None and self.mock.may_hold:
             self.mock.release()  # or a fixture might wait for a held stream for ever
         result = yield
         self._fail_on_problems()

@@ -1,4 +1,4 @@
-"""Even a broken guard could reach only loopback here: the provider is a stand-in, or the network is sealed (see conftest.py)."""
+"""Even a broken guard could reach only loopback here: see `sealed` in conftest.py."""
 
 import asyncio
 import http.client

@@ -64,6 +64,8 @@ def test_a_cached_client_and_other_fixtures_get_along_with_it(project):
         @pytest.fixture
         def dotenv(monkeypatch): monkeypatch.setenv("OPENAI_API_KEY", "from dotenv")
         def test_first(cached, mock_llm): mock_llm.fail("auth"); assert "401" in ask(cached)
+        def test_without_the_fixture(cached): assert ask(cached) == "from the file"
+        def test_starts_empty(mock_llm): assert mock_llm.requests == []
         def test_second(cached, mock_llm): assert ask(cached) == "from the file"
         def test_late(dotenv, mock_llm, monkeypatch):
             assert "dummy" in os.environ["OPENAI_API_KEY"]
@@ -71,7 +73,7 @@ def test_a_cached_client_and_other_fixtures_get_along_with_it(project):
         def test_dynamic(request): request.getfixturevalue("mock_llm").reply("a"); assert ask() == "a"
         def test_restored(): assert (os.environ["OPENAI_API_KEY"], os.environ.get("OPENAI_BASE_URL")) == ("real", None)
     """)
-    project.runpytest_subprocess().assert_outcomes(passed=5)
+    project.runpytest_subprocess().assert_outcomes(passed=7)
 
 
 @pytest.mark.parametrize("flags", [(), ("-n", "2")])

@@ -51,7 +51,7 @@ DEFAULT_FAULTS = (
     "no_usage",
 )
 SWEPT_FAULTS = ("early_end:times=1", "reset:times=1")
-_NEED_A_STREAM = {"stream_error", "endless"}
+_NEED_A_STREAM = {"stream_error", "keepalive", "endless"}
 
 
 @dataclass(frozen=True, kw_only=True)

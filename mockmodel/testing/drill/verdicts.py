@@ -28,7 +28,7 @@ _TIMER_SLACK = 0.9  # a timer may fire a little early
 ADVICE: dict[Verdict, str] = {
     "silent_partial": "Accept an answer only if it has text and the provider said that it finished normally.",
     "duplicated": "Retry only before any text has gone out, or hold the text back until the answer is whole.",
-    "hung": "Set an idle timeout and a deadline for the whole call, and bound the retries and their waits.",
+    "hung": "Set an idle timeout, and a deadline for the whole call that pings cannot reset. Bound the retries.",
     "retry_storm": f"Send at most {MOST_REQUESTS} requests. If you retry yourself, turn the SDK's retries off.",
     "early_retry": "Wait as long as the provider asks: the retry-after header, or Gemini's RetryInfo in the body.",
     "pointless_retry": "Do not resend after this error. SDKs resend every 429, so turn their retries off.",

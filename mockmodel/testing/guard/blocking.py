@@ -62,6 +62,7 @@ PATCHES = (
     *(_blocking("ssl", f"SSLContext.{name}", _server_name) for name in ("wrap_socket", "wrap_bio")),
     _blocking("http.client", "HTTPConnection.putrequest", _http_client),
     _blocking("http.client", "HTTPConnection.set_tunnel", _after(1, _host_and_port)),
+    _blocking("asyncio", "BaseEventLoop.create_connection", _after(2, _host_and_port)),
     # These look names up in C, where `socket` does not see it.
     _blocking("uvloop", "Loop.getaddrinfo", _after(1, _host_and_port)),
     _blocking("uvloop", "Loop.create_connection", _after(2, _host_and_port)),
