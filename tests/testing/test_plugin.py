@@ -93,8 +93,9 @@ def test_the_whole_run_setting(project, stand_in, flags):
     assert stand_in.seen == []
 
 
-def test_scenarios_step_round_the_whole_run_setting(project, server):
-    project.makeini(f"[pytest]\nmock_llm_autouse = true\nmock_llm_hosts = {server.url}")
+@pytest.mark.parametrize("flags", [(), ("-n", "1")])
+def test_scenarios_step_round_the_whole_run_setting(project, url, flags):
+    project.makeini(f"[pytest]\nmock_llm_autouse = true\nmock_llm_hosts = {url}")
     project.makefile(".scenario.yaml", a="name: plain\nturns:\n  - user: Hello\n")
     project.makeconftest("""
         import os
@@ -102,7 +103,7 @@ def test_scenarios_step_round_the_whole_run_setting(project, server):
             assert (os.environ["OPENAI_API_KEY"] == "real") == item.path.name.endswith("yaml")
     """)
     project.makepyfile("def test_after(): pass")
-    project.runpytest_subprocess(f"--llm-base-url={server.url}/scope/stepping/v1").assert_outcomes(passed=2)
+    project.runpytest_subprocess(f"--llm-base-url={url}/v1", *flags).assert_outcomes(passed=2)
 
 
 def test_record_then_replay(project, url):
