@@ -95,6 +95,7 @@ class Protocol(HttpToolsProtocol):
         self._connection.lost = True
         if self._connection.task:
             self._connection.task.cancel()
+        del self._connection, self.app_state, self.scope, self.cycle  # with no cycle left, all is freed at once
 
     def shutdown(self) -> None:
         """A stalled stream would otherwise hold up the exit for good."""

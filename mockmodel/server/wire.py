@@ -76,9 +76,9 @@ class Wire:
             if end and not self.split and self.connection.send_at_once(status, headers, data, chunked=chunked):
                 return
             await self._send({"type": "http.response.start", "status": status, "headers": headers})
-        if self.split:
-            await self._trickle(self.split(data))
-            data = b""
+        if self.split and data:
+            *pieces, data = self.split(data)  # no pause after the last, or the client could outrun the journal
+            await self._trickle(pieces)
         await self._send({"type": "http.response.body", "body": data, "more_body": not end})
 
     async def cut(self, *, reset: bool) -> None:
@@ -88,7 +88,7 @@ class Wire:
         while (await self._receive())["type"] != "http.disconnect":
             pass
 
-    async def _trickle(self, pieces: Iterator[bytes]) -> None:
+    async def _trickle(self, pieces: list[bytes]) -> None:
         for piece in pieces:
             await self._send({"type": "http.response.body", "body": piece, "more_body": True})
             self._pieces += 1

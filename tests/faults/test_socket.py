@@ -67,6 +67,11 @@ def test_split_bytes_splits_a_character(url):
     assert "€".encode() not in received
 
 
+def test_the_journal_is_never_behind_the_client(url):
+    text = said(chat(f"{url}/fault/split_bytes"))
+    assert control(url, "requests")["requests"][0]["delivered"]["text"] == text
+
+
 def test_an_error_can_be_the_only_event(url):
     seen = ask("anthropic", f"{url}/fault/stream_error:at=start", stream=True)
     assert (seen.events, seen.error.status_code, seen.error.type) == ([], 200, "overloaded_error")
