@@ -10,6 +10,8 @@ from mockmodel.errors import UserError
 if TYPE_CHECKING:
     import ssl
 
+KEEP_ALIVE_SECONDS = 4.0  # servers commonly close an idle connection after 5 s
+
 # As each provider's SDK takes it.
 LIVE_URLS = {
     "openai": "https://api.openai.com/v1",

@@ -16,6 +16,7 @@ from msgspec import Meta, Struct
 from mockmodel import dialects
 from mockmodel.errors import UserError
 from mockmodel.suggestions import unknown
+from mockmodel.versioned import load_versioned
 
 VERSION = 1
 SUFFIX = ".recording.json"
@@ -118,18 +119,10 @@ def save(path: Path, recording: Recording) -> None:
 
 
 def load(path: Path) -> Recording:
-    try:
-        data = json.loads(path.read_bytes())
-        version = data.get("version") if isinstance(data, dict) else None
-        if isinstance(version, int) and version > VERSION:
-            raise UserError(f"{path} has format version {version}; this mockmodel reads {VERSION}, so upgrade it")
-        recording = msgspec.convert(data, Recording)
-        msgspec.json.encode(recording.request)
-        for part in recording.response.body:
-            _ = part.data
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
+    recording = load_versioned(path, Recording, VERSION, "a valid recording")
+    try:  # JSON can spell a lone surrogate, which could not be matched or sent
+        msgspec.json.encode([recording.request, [part.data for part in recording.response.body]])
+    except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not a valid recording: {error}") from None
     return recording
 

@@ -15,7 +15,7 @@ import httpx
 from mockmodel import limits
 from mockmodel.dialects.base import Incoming
 from mockmodel.errors import ApiError, UserError
-from mockmodel.network import proxy_for, trusted_roots
+from mockmodel.network import KEEP_ALIVE_SECONDS, proxy_for, trusted_roots
 from mockmodel.recording import files
 from mockmodel.recording.answers import Listener, tokens_spent
 from mockmodel.recording.matching import fingerprint
@@ -26,7 +26,7 @@ from mockmodel.server.relay import Relayed
 from mockmodel.spending import Cap
 
 _TIMEOUTS = {"connect": 10.0, "write": 600.0, "read": 600.0}
-_LIMITS = httpx.Limits(max_connections=None, keepalive_expiry=4.0)
+_LIMITS = httpx.Limits(max_connections=None, keepalive_expiry=KEEP_ALIVE_SECONDS)
 _OWN_HEADER = re.compile(
     r"host|content-(length|encoding)|accept-encoding|connection|keep-alive|te|trailer|transfer-encoding|upgrade|expect"
     r"|cookie|proxy-.*|x-mock-.*"
@@ -167,8 +167,9 @@ class _Take:
             return
         self._saved, self.saved_whole = (self._size, whole), whole
         response = self.recording.response
-        texts = ((at, data.decode(errors="surrogateescape")) for at, data in files.events(self._arrivals))
-        response.body = [files.chunk(at, self._scrubber.text(text)) for at, text in texts]
+        events = files.events(self._arrivals)
+        texts = self._scrubber.events(data.decode(errors="surrogateescape") for _, data in events)
+        response.body = [files.chunk(at, text) for (at, _), text in zip(events, texts, strict=True)]
         response.broke_off = not whole
         self._shelf.put(self.recording)
 

@@ -1,18 +1,16 @@
 """Keeps keys, cookies and account ids out of recordings."""
 
-import json
 import re
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import quote
 
+from mockmodel.masking import SECRET_FIELD, SHORTEST_SECRET, Masker, names_a_secret
 from mockmodel.recording.files import Request
 
 MASK = "SCRUBBED"
 
-_SHORTEST_SECRET = 8  # a dummy such as "test" may well be an ordinary word of the prompt
-_SECRET_NAME = re.compile(r"(?i)auth|key|token(?!s)|secret|cookie|credential|password|signature|organization|project")
-_SECRET_FIELD = re.compile(r"(?i)authorization(_token)?|(x-)?(goog-)?api[-_]?key|cookie")
+_ACCOUNT_NAME = re.compile(r"(?i)organization|project")
+_SECRET_FIELD = re.compile(SECRET_FIELD)
 # Any other header may name the account, so only these reach the client and the file.
 _KEPT_HEADER = re.compile(
     r"content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id|(x-|anthropic-)?ratelimit[\w-]*"
@@ -35,17 +33,22 @@ _PATTERNS = [
 _HINT = re.compile(r"sk-|AIza|gsk_|org|proj|user_id")
 
 
-class Scrubber:
+def _is_private(name: str) -> bool:
+    harmless = name in ("pageToken", "www-authenticate")
+    return not harmless and (names_a_secret(name) or _ACCOUNT_NAME.search(name) is not None)
+
+
+class Scrubber(Masker):
     """Knows the secrets of one exchange: those that its headers, query and body name, and those of a known form."""
 
     def __init__(self) -> None:
-        self._secrets: set[str] = set()
+        super().__init__(MASK)
 
     def request(self, method: str, path: str, query: dict[str, str], headers: dict[str, str], body: Any) -> Request:
         self._learn(headers)
         self._learn(query)
         self._learn_fields(body)
-        query = {name: value for name, value in query.items() if name == "pageToken" or not _SECRET_NAME.search(name)}
+        query = {name: value for name, value in query.items() if not _is_private(name)}
         return Request(method, self.text(path), query, self._value(body))
 
     def response_headers(self, headers: Mapping[str, str]) -> dict[str, str]:
@@ -54,8 +57,7 @@ class Scrubber:
         return {name: value for name, value in kept.items() if value.isascii() and value.isprintable()}
 
     def text(self, text: str) -> str:
-        for secret in sorted(self._secrets, key=len, reverse=True):
-            text = text.replace(secret, MASK)
+        text = super().text(text)
         if _HINT.search(text):
             for pattern, replacement in _PATTERNS:
                 text = pattern.sub(replacement, text)
@@ -65,23 +67,17 @@ class Scrubber:
         for name, value in fields.items():
             if "cookie" in name:
                 for pair in value.split(";" if name == "cookie" else ","):
-                    self._add(pair.partition(";")[0].partition("=")[2], shortest=2 * _SHORTEST_SECRET)
-            elif _SECRET_NAME.search(name) and name not in ("pageToken", "www-authenticate"):
+                    self.add(pair.partition(";")[0].partition("=")[2], shortest=2 * SHORTEST_SECRET)
+            elif _is_private(name):
                 # An organisation may be named by a plain word, which the answer may well use too.
-                self._add(value.rpartition(" ")[2], shortest=_SHORTEST_SECRET * (2 if "organization" in name else 1))
+                self.add(value.rpartition(" ")[2], shortest=SHORTEST_SECRET * (2 if "organization" in name else 1))
 
     def _learn_fields(self, value: Any) -> None:
-        """A request that names an MCP server carries that server's key in its body."""
         for name, item in value.items() if isinstance(value, dict) else enumerate(value):
             if isinstance(item, dict | list):
                 self._learn_fields(item)
             elif isinstance(item, str) and isinstance(name, str) and _SECRET_FIELD.fullmatch(name):
-                self._add(item.rpartition(" ")[2], shortest=_SHORTEST_SECRET)
-
-    def _add(self, secret: str, shortest: int) -> None:
-        if len(secret) >= shortest:
-            escaped = json.dumps(secret)[1:-1]
-            self._secrets |= {secret, escaped, escaped.replace("/", "\\/"), quote(secret, safe="")}
+                self.add(item.rpartition(" ")[2])
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, dict):

@@ -1,0 +1,60 @@
+"""What counts as a secret, and how a known one is kept out of text."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+from urllib.parse import quote
+
+SHORTEST_SECRET = 8  # a dummy such as "test" may well be an ordinary word of the prompt
+# A request that names an MCP server carries that server's key in its body, in such a field.
+SECRET_FIELD = r"(?i:authorization(?:_token)?|(?:x-)?(?:goog-)?api[-_]?key|cookie)"
+
+_SECRET_NAME = re.compile(
+    r"(?i)auth(?!or\b)|key(?<!idempotency-key)|token(?!s)|secret|cookie|credential|password|signature|^sig$"
+)
+_TEXT_FIELD = re.compile(r'"(\w+)":\s*"((?:[^"\\]|\\.)*+)"')
+
+
+@lru_cache(maxsize=256)
+def names_a_secret(name: str) -> bool:
+    """Of a header or a query parameter."""
+    return _SECRET_NAME.search(name) is not None
+
+
+class Masker:
+    """Finds its secrets as they are, and as JSON or a URL spells them."""
+
+    def __init__(self, mask: str = "***") -> None:
+        self._mask = mask
+        self._spellings: list[str] = []
+
+    def add(self, secret: str, shortest: int = SHORTEST_SECRET) -> None:
+        if len(secret) >= shortest:
+            escaped = json.dumps(secret)[1:-1]
+            spellings = {*self._spellings, secret, escaped, escaped.replace("/", "\\/"), quote(secret, safe="")}
+            self._spellings = sorted(spellings, key=len, reverse=True)
+
+    def text(self, text: str) -> str:
+        for spelling in self._spellings:
+            text = text.replace(spelling, self._mask)
+        return text
+
+    def events(self, events: Iterable[str]) -> list[str]:
+        """A stream sends a secret in pieces, so each JSON field is read across the events. The pieces become stars."""
+        masked = [self.text(event) for event in events]
+        fields: defaultdict[str, list[tuple[int, re.Match[str]]]] = defaultdict(list)
+        for index, event in enumerate(masked if self._spellings else ()):
+            for found in _TEXT_FIELD.finditer(event):
+                fields[found[1]].append((index, found))
+        for pieces in fields.values():
+            whole = "".join([found[2] for _, found in pieces])
+            for spelling in self._spellings:
+                whole = whole.replace(spelling, "*" * len(spelling))
+            start = 0
+            for index, found in pieces:
+                piece = whole[start : (start := start + len(found[2]))]
+                if piece != found[2]:
+                    masked[index] = masked[index][: found.start(2)] + piece + masked[index][found.end(2) :]
+        return masked
