@@ -70,7 +70,7 @@ def read_text(path: Path) -> str:
             raw = file.read(MAX_BYTES + 1)
         if len(raw) > MAX_BYTES:
             raise UserError(f"{path}: the file is larger than the limit of {MAX_BYTES >> 20} MB")
-        return raw.decode(json.detect_encoding(raw))
+        return raw.decode("utf-8-sig")
     except OSError as error:
         raise UserError(f"{path}: cannot read the file: {error.strerror}") from None
     except UnicodeDecodeError as error:

@@ -95,6 +95,10 @@ class FieldPath:
         raise UserError(unknown("field", self.text, FIELDS))
 
     @property
+    def is_about_errors(self) -> bool:
+        return self.root in ("error", "status")
+
+    @property
     def is_plain(self) -> bool:
         return self._steps is not None
 

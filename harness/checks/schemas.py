@@ -56,10 +56,12 @@ def _validator(schema_text: str) -> "Validator":
     from jsonschema.validators import validator_for
     from referencing import Registry
 
+    from harness.checks.formats import CHECKER
+
     schema = json.loads(schema_text)
     draft = validator_for({"$schema": str(schema.get("$schema"))}, Draft202012Validator)
     # An empty registry has no way to retrieve anything. The default one would download a remote $ref.
-    return draft(schema, registry=Registry(), format_checker=draft.FORMAT_CHECKER)
+    return draft(schema, registry=Registry(), format_checker=CHECKER)
 
 
 @lru_cache(maxsize=4096)

@@ -2,10 +2,12 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from harness.checks.operators import is_number
 from harness.reports.text import counted
 from harness.scenario.attachments import DOCUMENT_SUFFIXES, attached, document_node
 from harness.scenario.nodes import Node
@@ -16,6 +18,7 @@ MAX_CASES = 10_000
 MAX_EXPANDED_CHARACTERS = 64 * 1024 * 1024  # cases times the size of the scenario file
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _ROWS_ABOVE_HEADER = 20
+_TOTAL = re.compile(r"(?i)(grand |sub-?)?totals?:?|sum:?")
 
 Row = dict[str, Node]
 
@@ -48,7 +51,8 @@ def _rows(node: Node) -> Iterator[Row]:
             yield from map(variables, listed.items())
     elif table := attached(node, (*_TABLE_SUFFIXES, *DOCUMENT_SUFFIXES), _load_table):
         used = {variable_key(match[2]) for match in PLACEHOLDER.finditer(node.document.source)}
-        yield from _table_rows(Node.root(node.reading, table, node.name), used)
+        rows = list(islice(_table_rows(Node.root(node.reading, table, node.name), used), MAX_CASES + 1))
+        yield from _without_captions(rows)
 
 
 def _load_table(path: Path) -> Document:
@@ -58,6 +62,7 @@ def _load_table(path: Path) -> Document:
 def _table_rows(table: Node, used: set[str]) -> Iterator[Row]:
     delimiter, header_index = _layout(table.document.source, used)
     reader = csv.reader(io.StringIO(table.document.source), delimiter=delimiter, skipinitialspace=True, strict=True)
+    table.dots_may_group = delimiter == ";"
     header: list[str] = []
     try:
         for index, untrimmed in enumerate(reader):
@@ -77,6 +82,36 @@ def _table_rows(table: Node, used: set[str]) -> Iterator[Row]:
             table.line = reader.line_num + 1
     except csv.Error as error:
         table.report(f"not valid CSV: {error}; check the double quotes in this row")
+
+
+def _without_captions(rows: list[Row]) -> list[Row]:
+    """A spreadsheet's row of units or of totals would run as one more case. Either could be meant, so it is refused."""
+    if len(rows) > 1 and _holds_totals(rows[-1], rows[:-1]):
+        next(iter(rows.pop().values())).report(
+            "this looks like a row of totals; remove it, or move it up if it is a case"
+        )
+    if len(rows) > 2 and _holds_units(rows[0], rows[1:]):
+        next(iter(rows.pop(0).values())).report(
+            "this looks like a row of units; remove it, or move it down if it is a case"
+        )
+    return rows
+
+
+def _holds_totals(row: Row, others: list[Row]) -> bool:
+    """Its only word is one such as Total, and it leaves a cell blank or adds up a column."""
+    words = [cell.data for cell in row.values() if isinstance(cell.data, str) and re.search(r"[^\W\d]", cell.data)]
+    if len(words) != 1 or not _TOTAL.fullmatch(words[0]):
+        return False
+    sums = {name: sum(other[name].data for other in others if is_number(other[name].data)) for name in row}
+    return any(cell.data in ("", sums[name] or "") for name, cell in row.items())
+
+
+def _holds_units(row: Row, others: list[Row]) -> bool:
+    """It has only text, and only in columns where every other row has a number."""
+    filled = [name for name, cell in row.items() if cell.spelling]
+    return len(filled) < len(row) and all(
+        isinstance(row[name].data, str) and all(is_number(other[name].data) for other in others) for name in filled
+    )
 
 
 def _layout(text: str, used: set[str]) -> tuple[str, int]:

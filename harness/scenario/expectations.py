@@ -89,7 +89,11 @@ def _check(path: FieldPath, name: str, node: Node, line: int, live_only: bool) -
     operand: Any = None
     match row.operand:
         case "flag":
-            name = name if node.data is None or node.boolean() else row.opposite
+            name = (
+                name
+                if node.data is None or (node.data == "" and not node.from_variable) or node.boolean()
+                else row.opposite
+            )
         case "number":
             operand = _number(node)
         case "text":
@@ -103,6 +107,8 @@ def _check(path: FieldPath, name: str, node: Node, line: int, live_only: bool) -
             operand = {bound: _number(limit) for bound, limit in bounds.items()}
         case "schema":
             operand = read_schema(node)
+            if path.text == "text" and operand.get("type") in ("object", "array"):  # which only its JSON can be
+                path = field_path("json")
         case "value":
             return Check(path, name, *_comparand(path, node), line, live_only)
         case "list" | "members":
@@ -141,6 +147,8 @@ def _member(path: FieldPath, node: Node) -> tuple[Any, Any]:
     if path.field.type == "text":
         return (_substring(node),) * 2
     value = node.value()
+    if value == {}:
+        node.report(f"`{node.name}` is empty, and every object has the empty object in it")
     if path.text == "tool_calls" and not isinstance(value, dict | Saved):
         value = {"name": node.template()}
     return value, value if node.spelling is None else _substring(node)

@@ -1,5 +1,6 @@
 """A cursor over a user's file. Each reading method notes a mistake and carries on, so all are reported together."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from harness.scenario.templates import PLACEHOLDER, Saved, Template, Text, as_te
 from mockmodel.documents import MAX_BYTES, Document, Location, plain_value
 from mockmodel.suggestions import unknown
 
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -35,6 +37,8 @@ class Node:
     literal: bool = False  # data, in which braces mean nothing
     untyped: bool = False  # from a CSV cell or a flag, where 5 and "5" look the same
     from_variable: bool = False
+    origin: str = ""  # where a variable got its value, if in another file
+    dots_may_group: bool = False  # from a spreadsheet whose language may write 1200 as 1.200
 
     @classmethod
     def root(cls, reading: Reading, document: Document, name: str, *, literal: bool = False) -> "Node":
@@ -42,10 +46,10 @@ class Node:
 
     def cell(self, text: str) -> "Node":
         data = plain_value(text) if text else text
-        return Node(self.reading, self.document, self.name, data, text, self.line, literal=True, untyped=True)
+        return replace(self, data=data, spelling=text, literal=True, untyped=True)
 
     def report(self, message: str) -> None:
-        self.reading.problems.add(Problem(str(self.document.path), self.line, message))
+        self.reading.problems.add(Problem(str(self.document.path), self.line, message + self.origin))
 
     def wrong(self, wanted: str) -> None:
         found = "a mapping" if isinstance(self.data, dict) else "a list" if isinstance(self.data, list) else None
@@ -76,9 +80,9 @@ class Node:
             return self
         # A list or a mapping stays in its own file, where the lines of its parts are.
         where = source if isinstance(source.data, dict | list) and source.document is not self.document else self
-        return replace(
-            source, document=where.document, line=where.line, name=self.name, literal=True, from_variable=True
-        )
+        origin = "" if source.document is where.document else f" (from {source.document.path}:{source.line})"
+        place = replace(source, document=where.document, line=where.line, origin=origin)
+        return replace(place, name=self.name, literal=True, from_variable=True)
 
     def _sole_key(self) -> str | None:
         match = PLACEHOLDER.fullmatch(self.data)
@@ -173,6 +177,8 @@ class Node:
         return bool(flag)
 
     def number(self) -> int | float | None:
+        if self.dots_may_group and _GROUPED.fullmatch(self.spelling or ""):
+            self.report(f"{self.spelling} may hold a decimal point or a thousands separator; remove it, or add a 0")
         number = plain_value(self.data.strip().replace("_", "")) if type(self.data) is str else self.data
         if isinstance(number, int | float) and not isinstance(number, bool):
             return number

@@ -6,6 +6,7 @@ from harness.checks.fields import FIELDS
 from harness.checks.operators import OPERATORS
 from harness.providers import PROVIDERS, unsupported
 from harness.providers.base import Params
+from harness.reports.text import markdown_table
 from harness.scenario import keys
 
 
@@ -47,5 +48,4 @@ def _code(words: Iterable[str]) -> str:
 
 
 def table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
-    lines = [header, ("---",) * len(header), *((f"`{name}`", *rest) for name, *rest in rows)]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return markdown_table(header, ((f"`{name}`", *rest) for name, *rest in rows)) + "\n"

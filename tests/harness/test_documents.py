@@ -30,9 +30,14 @@ def test_lines_follow_aliases_and_merges_and_fall_back_to_the_parent(saved):
     assert [document.line(("other", key)) for key in ("x", "y", "missing")] == [2, 6, 4]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_windows_files_read_like_clean_ones(saved, encoding):
     assert load_document(saved("a: |\r\n  é\r\n  b\r\n".encode(encoding))).data == {"a": "é\nb\n"}
+
+
+def test_another_encoding_is_refused_with_the_cure(saved):
+    with pytest.raises(UserError, match=":1: this is not UTF-8 text; save the file as UTF-8"):
+        load_document(saved("a: é".encode("utf-16")))
 
 
 def test_a_file_may_hold_several_documents(saved):

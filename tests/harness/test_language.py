@@ -91,6 +91,26 @@ def test_an_ambiguous_table_is_refused(write, harness, table, message):
     assert message in harness("check", write("cases: rows.csv\nturns: [{user: '{{ a }}'}]")).err
 
 
+BUDGETS = "cases: rows.csv\nturns: [{user: '{{ a }}', expect: {usage.total_tokens: {at_most: '{{ n }}'}}}]"
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("a,b,n\nx,y,10\nz,y,20\nTotal,,99\n", "rows.csv:4: this looks like a row of totals"),
+        ("a,n\nx,10\nz,20\nSUM,30\n", "rows.csv:4: this looks like a row of totals"),
+        ("a,n\n,(tokens)\nx,10\nz,20\n", "rows.csv:2: this looks like a row of units"),
+        ("a;n\nx;1.200\n", "1.200 may hold a decimal point or a thousands separator"),
+        ("a,n\nx,10\nz,n/a\n", "must be a number, not 'n/a' (from rows.csv:3)"),
+        ("a,n\nx,1.200\nsum,20\n", "2 conversations to run"),
+    ],
+)
+def test_a_spreadsheets_extras_are_not_taken_for_cases(write, harness, table, message):
+    write(table, "rows.csv")
+    ran = harness("check", write(BUDGETS))
+    assert message in ran.err + ran.out
+
+
 def test_a_cell_matches_a_number_or_its_text(sent, write, stand_in):
     stand_in.script(stand_in.completion('{"number": 5, "text": "5"}'))
     write("n\n5\n", "rows.csv")
