@@ -11,12 +11,12 @@ from harness.providers import PROVIDERS
 from harness.scenario.model import raise_problems
 from harness.scenario.nodes import Node, Reading
 from mockmodel.documents import load_document
+from mockmodel.masking import names_a_secret
 
 _VERSION = 1
 _TARGET_KEYS = ("dialect", "model", "base_url", "key_env", "key_header", "headers")
 _NAME = re.compile(r"\w[\w.-]*")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
-_SECRET_NAME = re.compile(r"(?i)auth|key|token|secret|cookie|^sig$")
 # Capitals only, so that a key pasted here by mistake is refused and never shown.
 VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
 VARIABLE_ADVICE = "must be the name of an environment variable, in capitals, and never the key itself"
@@ -57,7 +57,7 @@ def url_problem(url: str) -> str | None:
         parts.hostname.encode("idna")
     except ValueError:
         return "must be a URL that starts with http:// or https://"
-    if parts.username or parts.password or any(map(_SECRET_NAME.search, parse_qs(parts.query))):
+    if parts.username or parts.password or any(map(names_a_secret, parse_qs(parts.query))):
         return "may not hold a key or a password, since reports show it; put the key in an environment variable"
     return None if url.isprintable() else "holds a control character"
 
@@ -79,7 +79,7 @@ def _target(name: str, node: Node) -> NamedTarget:
     if "key_header" in texts and not _HEADER_NAME.fullmatch(texts["key_header"]):
         fields["key_header"].report("`key_header` must be the name of a header, such as api-key")
     for header, value in headers.items():
-        if _SECRET_NAME.search(header):
+        if names_a_secret(header):
             value.report("reports show `headers`, so a key may not be one; use `key_env` and `key_header`")
         elif not (_HEADER_NAME.fullmatch(header) and value.text().isascii() and value.text().isprintable()):
             value.report("a header's name and value must be plain ASCII on one line")

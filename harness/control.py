@@ -102,6 +102,12 @@ class Script:
             labels = (_label(rule) for rule in self._scenario.rules)
             result.notes += [f"rule {n} never matched" for n, label in enumerate(labels, 1) if label in unused]
 
+    def verify_passed_on(self, result: Result) -> None:
+        """For a recorder, whose own 502 means that its upstream is out of reach."""
+        reply = result.replies[-1]
+        if reply.error and reply.status == 502 and self._call("GET", "requests")["requests"][-1]["source"] is None:
+            raise Stopped(reply.error.message)
+
     def _unused(self, found: Json, result: Result) -> Iterator[tuple[int | None, Verdict]]:
         unused_faults, unused_rules = set(found["unused_faults"]), set(found["unused_rules"])
         for number, fault in self._faults:

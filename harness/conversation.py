@@ -1,6 +1,6 @@
 """Plays one conversation, turn by turn, until it ends or a turn fails."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial, reduce
 from operator import add
 from time import perf_counter
@@ -8,10 +8,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from harness.checks.schemas import violation
 from harness.checks.verdicts import Evidence, Verdict, expects_error, judge, judge_turn, why_missing
 from harness.control import Script
 from harness.plan import Case
 from harness.providers import Endpoint, Message, Reply, ToolResult, ToolResults, Turn, User
+from harness.reports.text import shorten
 from harness.results import Result, TurnResult
 from harness.scenario.model import Check, Step
 from harness.scenario.templates import fill
@@ -77,6 +79,7 @@ class Conversation:
 
         rounds = self._rounds(step, checks, turn)
         self._answers += rounds
+        self._result.notes += (f"turn {number} {note}" for note in dict.fromkeys(_oddities(turn, self._case)))
         reply = rounds[-1]
         fields = (reply.portable() if len(rounds) == 1 else _summed(rounds)) | {
             "reasoning": reply.reasoning,
@@ -101,13 +104,14 @@ class Conversation:
         deadline = step.options.deadline or self._settings.deadline
         if self._case.target.source == "mock" and min(timeout, deadline) < _SHORT_SECONDS:
             self._sender.rehearse(self._endpoint, build_turn(self._case, step, self._messages))
+        is_expected = partial(expects_error, checks, saved=self._saved, dialect=self._case.target.dialect)
         send = partial(
             self._sender.send,
             self._case.target,
             self._endpoint,
             timeout=timeout,
             ends_at=perf_counter() + deadline,
-            is_expected=partial(expects_error, checks),
+            is_expected=is_expected,
             attempts=turn.replies,
         )
         rounds: list[Reply] = []
@@ -115,6 +119,7 @@ class Conversation:
             reply = send(build_turn(self._case, step, self._messages))
             rounds.append(reply)
             if reply.error:  # a cut answer is not part of the conversation
+                turn.expected_error = is_expected(reply)
                 return rounds
             self._messages.append(reply.message)
             calls = reply.tool_calls if reply.finish_reason == "tool_calls" else ()
@@ -137,6 +142,19 @@ class Conversation:
             else:
                 expected, note = f"a value to save as {save.key}", why_missing(save.path, evidence)
                 turn.verdicts.append(Verdict(save.path.text, expected, "nothing", False, save.line, note))
+
+
+def _oddities(turn: TurnResult, case: Case) -> Iterator[str]:
+    """What fails no turn, and yet must not go unseen."""
+    if kinds := [reply.error.kind for reply in turn.replies[:-1] if reply.error]:
+        yield f"was sent again after an error: {', '.join(kinds)}"
+    tools = {tool.name: tool for tool in case.scenario.tools}
+    for call in (call for reply in turn.replies if reply.message.calls_tools for call in reply.tool_calls):
+        if tool := tools.get(call.name):
+            if problem := tool.parameters and violation(call.arguments, tool.parameters):
+                yield f"called {call.name} with arguments that break its schema {shorten(problem, 200)}"
+        elif tools:
+            yield f"called {shorten(call.name, 200)}, which was not offered"
 
 
 def _summed(replies: list[Reply]) -> dict[str, Any]:

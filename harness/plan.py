@@ -13,10 +13,8 @@ from harness.scenario.files import Suite, load
 from harness.scenario.model import Problem, Scenario, raise_problems
 from harness.scenario.templates import variable_key
 from harness.settings import Settings
-from harness.targets import Target, Targets
+from harness.targets import WHO_ANSWERS, Target, Targets
 from mockmodel.errors import UserError
-
-_ELSEWHERE = {"live": "a real provider", "recording": "a recording", "server": "another server, with no --mock-url"}
 
 
 class Case(Struct, frozen=True):
@@ -45,7 +43,8 @@ class Case(Struct, frozen=True):
     def skip_reason(self) -> str | None:
         if self.scenario.skip or self.target.is_mocked or not (need := self.scenario.need_of_mock):
             return self.scenario.skip
-        return f"needs the mock, since {need}; this target is {_ELSEWHERE[self.target.source]}"
+        unless = ", with no --mock-url" if self.target.source == "server" else ""
+        return f"needs the mock, since {need}; this target is {WHO_ANSWERS[self.target.source]}{unless}"
 
 
 class Plan(Struct, frozen=True):

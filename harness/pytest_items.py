@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from harness.settings import Settings, parse_variables
 from harness.targets import Targets
 from mockmodel.errors import UserError
 
+_SPENT = "llm_requests_tokens_unknown"
+
 
 class _Session:
     """What the scenario tests of one pytest process share."""
@@ -27,14 +30,8 @@ class _Session:
         self.targets = Targets(self.settings)
         self.servers = Servers(self.settings)
         self.runner = Runner(self.settings, self.servers)
-        self.spending = Spending()
         config.add_cleanup(self.servers.close)
         config.add_cleanup(self.runner.close)
-        config.pluginmanager.register(self)
-
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self.spending.requests:
-            terminalreporter.write_line(f"scenarios: {spending_line('live', self.spending)}")
 
 
 _SESSION = pytest.StashKey[_Session]()
@@ -80,6 +77,14 @@ def _in_pytest_terms(message: str) -> str:
     return re.sub(r"(?<![\w-])--(live|record|replay|base-url|mock-url|target|var|max-\w+)\b", r"--llm-\1", message)
 
 
+def report_spending(reporter: Any) -> None:
+    """Writes what the scenarios cost to pytest's terminal reporter."""
+    calls = (one for reports in reporter.stats.values() for one in reports if getattr(one, "when", None) == "call")
+    if spent := [value for report in calls for name, value in report.user_properties if name == _SPENT]:
+        total = Spending(*map(sum, zip(*spent, strict=True)))
+        reporter.write_line(f"scenarios: {spending_line('live', total)}")
+
+
 def collect(file_path: Path, parent: pytest.Collector) -> pytest.Collector:
     return ScenarioFile.from_parent(parent, path=file_path)
 
@@ -113,7 +118,9 @@ class ScenarioItem(pytest.Item):
             raise pytest.fail.Exception(_in_pytest_terms(str(error)), pytrace=False) from None
         result = session.runner.play(self.case)
         if self.case.target.may_cost:
-            session.spending.add(result)
+            spent = Spending()
+            spent.add(result)
+            self.user_properties.append((_SPENT, astuple(spent)))  # these travel from xdist's workers
         if result.outcome == "xfailed":
             pytest.xfail(result.reason)
         if result.outcome != "passed":

@@ -20,6 +20,7 @@ class TurnResult:
     replies: list[Reply] = field(default_factory=list)  # one for each request: retries and tool rounds included
     tool_results: dict[int, tuple[ToolResult, ...]] = field(default_factory=dict)  # by the index of the calling reply
     verdicts: list[Verdict] = field(default_factory=list)
+    expected_error: bool = False  # it ended in the error that its checks ask for
     checks_left_out: int = 0  # live checks, on the mock
 
     @property

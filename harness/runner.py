@@ -80,7 +80,9 @@ class Runner:
                     Conversation(result, endpoint, mock, self._sender, self._settings).play()
                 finally:
                     result.seconds = perf_counter() - began
-                if script:
+                if script and self._settings.record and case.target.base_url:
+                    script.verify_passed_on(result)
+                elif script:
                     script.verify(result)
         except Stopped as stop:
             result.outcome, result.reason = "error", str(stop)

@@ -1,6 +1,5 @@
 """Sends requests within the run's limits: the spending cap, bounded retries and the turn's deadline."""
 
-import re
 import threading
 from collections.abc import Callable
 from time import perf_counter
@@ -8,7 +7,7 @@ from time import perf_counter
 from msgspec.structs import replace
 
 from harness.control import Stopped
-from harness.providers import Client, Endpoint, Error, Reply, Turn
+from harness.providers import Client, Endpoint, Reply, Turn
 from harness.settings import Settings
 from harness.targets import Target
 
@@ -16,7 +15,6 @@ LIVE_RETRIES = 2
 MAX_RETRY_WAIT = 60.0
 _FIRST_BACKOFF = 0.5
 _BYTES_A_TOKEN = 4
-_RECORDER_GAVE_UP = re.compile(r"The upstream \S+ did not answer")
 
 
 class Sender:
@@ -38,30 +36,38 @@ class Sender:
         attempts: list[Reply],
     ) -> Reply:
         """Every attempt is added to `attempts`. An error that the turn expects is not retried."""
-        cap, retries = self._caps[target.may_cost], self._settings.retries
-        if retries is None:
-            retries = LIVE_RETRIES if target.source in ("live", "recording") else 0
-        for attempt in range(retries + 1):
-            if self._closed.is_set():
-                raise Stopped("the run was interrupted")
-            if refusal := cap.take():
+        if target.source == "gateway":  # a connection that it drops must never be taken for an idle one
+            turn = replace(turn, headers=turn.headers | {"connection": "close"})
+
+        def attempt() -> Reply:
+            cap = self._caps[target.may_cost]
+            if refusal := "the run was interrupted" if self._closed.is_set() else cap.take():
                 raise Stopped(refusal)
             reply = self._client.send(endpoint, turn, timeout=timeout, deadline=ends_at - perf_counter())
             attempts.append(reply)
             cap.spend(_cost(reply))
+            return reply
+
+        reply = attempt()
+        # Our own mock keeps idle connections open, so there it was a fault.
+        if reply.error and reply.error.stale and target.base_url and not is_expected(reply):
+            reply = attempt()
+        for retry in range(self._retries(target)):
             error = reply.error
-            if not (error and error.retryable) or attempt == retries or (is_expected(reply) and not error.unreachable):
+            if not (error and error.retryable) or (is_expected(reply) and not error.unreachable):
                 break
-            wait = _FIRST_BACKOFF * 2**attempt if error.retry_after is None else error.retry_after
+            wait = _FIRST_BACKOFF * 2**retry if error.retry_after is None else error.retry_after
             if wait > MAX_RETRY_WAIT or perf_counter() + wait >= ends_at:
                 break
             self._closed.wait(0 if target.source == "recording" else wait)
-        if reply.error and self._is_unreachable(reply.error):
+            reply = attempt()
+        if reply.error and reply.error.unreachable:
             raise Stopped(reply.error.message)
         return reply
 
-    def _is_unreachable(self, error: Error) -> bool:
-        return error.unreachable or bool(self._settings.record and _RECORDER_GAVE_UP.match(error.message))
+    def _retries(self, target: Target) -> int:
+        usual = LIVE_RETRIES if target.source in ("live", "recording") else 0
+        return usual if self._settings.retries is None else self._settings.retries
 
     def rehearse(self, endpoint: Endpoint, turn: Turn) -> None:
         """Has the embedded mock work out its reply beforehand, so that a short time limit is not spent on that.

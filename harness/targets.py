@@ -14,8 +14,14 @@ from harness.settings import Settings
 from mockmodel.errors import UserError
 from mockmodel.suggestions import unknown
 
-# "server" is --base-url; "gateway" is --base-url with a mock behind it.
 Source = Literal["mock", "gateway", "server", "live", "recording"]
+WHO_ANSWERS: dict[str, str] = {
+    "mock": "the mock",
+    "gateway": "a gateway in front of the mock",
+    "server": "another server",
+    "live": "a live provider",
+    "recording": "a recording",
+}
 
 # Where each provider's SDK looks for another host. A key that is set beside one of these belongs to that host.
 _SDK_URL_VARIABLES = {

@@ -46,7 +46,14 @@ def judge_turn(step: Step, checks: Sequence[Check], evidence: Evidence, reply: R
     return verdicts + [judge(check, evidence) for check in checks]
 
 
-def expects_error(checks: Sequence[Check], reply: Reply) -> bool:
+def expects_error(checks: Sequence[Check], reply: Reply, saved: Mapping[str, Any], dialect: str) -> bool:
+    """Whether the reply's error is the very one that the turn asks for. `status: 200` asks for none."""
+    evidence = Evidence(reply.portable(), saved, dialect, reply)
+    verdicts = (judge(check, evidence) for check in checks if check.path.is_about_errors)
+    return _checks_error(checks, reply) and all(verdict.passed for verdict in verdicts)
+
+
+def _checks_error(checks: Sequence[Check], reply: Reply) -> bool:
     """A broken stream has status 200 too, so there a check of `status` says nothing about the error."""
     is_error_status = reply.status is None or not 200 <= reply.status < 300
     return any(check.path.root == "error" or (check.path.root == "status" and is_error_status) for check in checks)
@@ -54,7 +61,7 @@ def expects_error(checks: Sequence[Check], reply: Reply) -> bool:
 
 def _unexpected_ending(step: Step, checks: Sequence[Check], dialect: str, reply: Reply) -> Iterator[Verdict]:
     if reply.error:
-        if not expects_error(checks, reply):
+        if not _checks_error(checks, reply):
             expected = "no error, as the turn does not check `error`"
             yield Verdict("error", expected, reply.error.kind, False, step.line, _error_note(reply))
     elif reply.finish_reason in _ABNORMAL:
@@ -109,7 +116,11 @@ def _operand(check: Check, actual: Any, saved: Mapping[str, Any]) -> Any:
 def _note(check: Check, value: Any, operand: Any, evidence: Evidence) -> str:
     reply, kind = evidence.reply, OPERATORS[check.operator].operand
     if kind == "schema":
-        hint = "; to check the parsed reply, use the field `json`" if check.path.text == "text" else ""
+        hint = (
+            "; to check the parsed reply, use the field `json`"
+            if isinstance(value, str) and value.startswith(("{", "["))
+            else ""
+        )
         return shorten(violation(value, operand) or "", _WIDTH) + hint
     if kind == "size" and isinstance(value, str | list | dict):
         return f"length {len(value):,}"
@@ -135,6 +146,7 @@ def _error_note(reply: Reply) -> str:
         return ""
     status = f"status {reply.status}: " if reply.status else ""
     hint = f"; retry after {reply.error.retry_after:g} s" if reply.error.retry_after else ""
+    hint += f"; the URL was {reply.request.url}" if reply.status in (404, 405) else ""
     return f"{status}{shorten(' '.join(reply.error.message.split()), 2 * _WIDTH)}{hint}"
 
 

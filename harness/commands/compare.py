@@ -7,11 +7,9 @@ from harness.commands.options import add_run_arguments, settings_from
 from harness.compare import Comparison, compare, json_schemas, load_snapshot, take_snapshot
 from harness.compare.formats import terminal
 from harness.compare.formats.json import formatted
-from harness.reports.files import check_writable, write_report
-from mockmodel.errors import UserError
+from harness.reports.files import STDOUT, check_outputs, check_writable, write_report
 
 _REPORTS = {"markdown": "for a pull request", "json": "for programs", "html": "one page, with raw samples"}
-_STDOUT = Path("-")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     settings = settings_from(arguments)
     reports: dict[str, Path] = {name: path for name in _REPORTS if (path := getattr(arguments, name))}
-    _check_outputs([*reports.values(), *filter(None, [arguments.save])], arguments.check)
+    files = list(filter(None, [*reports.values(), arguments.save]))
+    if STDOUT in reports.values():
+        files.remove(STDOUT)  # one report may go there
+    check_outputs(files, arguments.check)
     if arguments.schemas:
         check_writable(arguments.schemas / "response.schema.json")
     snapshot = load_snapshot(arguments.check) if arguments.check else None
@@ -39,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     shown = terminal.render(comparison)
     for name, path in reports.items():
         report = import_module(f"harness.compare.formats.{name}").render(comparison)
-        if path == _STDOUT:
+        if path == STDOUT:
             shown = report
         else:
             write_report(path, report)
@@ -51,17 +52,6 @@ def run(arguments: argparse.Namespace) -> int:
     elif arguments.save:
         write_report(arguments.save, formatted(take_snapshot(comparison.columns)))
     return comparison.exit_code
-
-
-def _check_outputs(outputs: list[Path], checked: Path | None) -> None:
-    files = [path.resolve() for path in filter(None, [*outputs, checked])]
-    if len(set(files)) < len(files):
-        raise UserError("each report and snapshot needs a file of its own")
-    for path in outputs:
-        if ".scenario." in path.name.lower():
-            raise UserError(f"{path} is a scenario's name, and a report would overwrite it")
-        if path != _STDOUT:
-            check_writable(path)
 
 
 def _write_schemas(folder: Path, comparison: Comparison) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.commands.options import add_paths_argument, add_run_arguments, settings_from
-from harness.reports.files import check_writable, write_report
+from harness.reports.files import check_outputs, write_report
 from harness.servers import Servers
 from mockmodel.errors import UserError
 
@@ -30,7 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     settings = settings_from(arguments)
     reports: dict[str, Path] = {name: path for name in _REPORTS if (path := getattr(arguments, name))}
-    _check_reports(reports, settings.dry_run)
+    if reports and settings.dry_run:
+        raise UserError("--dry-run runs nothing, so it writes no report")
+    check_outputs(list(reports.values()))
     with Servers(settings) as servers:
         servers.warm_up()
         # Imported only now, while the mock starts.
@@ -44,21 +46,10 @@ def run(arguments: argparse.Namespace) -> int:
             return 0
         with closing(Runner(settings, servers)) as runner, _progress(len(plan.cases), terminal.describe) as show:
             outcome = runner.run(plan, show)
-        for name, path in reports.items():
-            write_report(path, import_module(f"harness.reports.{name}").render(outcome))
-        print(terminal.summary(outcome))
-    return outcome.exit_code
-
-
-def _check_reports(reports: dict[str, Path], dry_run: bool) -> None:
-    if reports and dry_run:
-        raise UserError("--dry-run runs nothing, so it writes no report")
-    if len(set(reports.values())) < len(reports):
-        raise UserError("each report needs a file of its own")
+    print(terminal.summary(outcome))
     for name, path in reports.items():
-        if ".scenario." in path.name.lower():
-            raise UserError(f"--{name} takes the file to write the report to, and {path} is a scenario's name")
-        check_writable(path)
+        write_report(path, import_module(f"harness.reports.{name}").render(outcome))
+    return outcome.exit_code
 
 
 @contextmanager

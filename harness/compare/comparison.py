@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from harness.checks.verdicts import expects_error
 from harness.compare import drift, fields, meanings
 from harness.compare.samples import Column, columns_of
 from harness.compare.shapes import any_of, union
@@ -100,10 +99,8 @@ def _problem(result: Result) -> str | None:
     if result.outcome == "error":
         return result.reason
     last = result.replies[-1] if result.replies else None
-    if last and last.error and result.outcome == "failed":
-        checks = result.case.scenario.steps[len(result.turns) - 1].options.checks
-        if not expects_error(checks, last):
-            return f"{last.error.kind}: {last.error.message}"
+    if last and last.error and result.outcome == "failed" and not result.turns[-1].expected_error:
+        return f"{last.error.kind}: {last.error.message}"
     return None
 
 

@@ -13,6 +13,7 @@ from harness.compare.shapes import UNTAGGED, Shape, field_path, item_path, union
 from harness.reports.text import shorten
 from harness.targets import Target
 from mockmodel.errors import UserError
+from mockmodel.versioned import load_versioned
 
 VERSION = 1
 _SAMPLE_WIDTH = 160
@@ -81,16 +82,7 @@ def take_snapshot(columns: list[Column]) -> Snapshot:
 
 
 def load_snapshot(path: Path) -> Snapshot:
-    try:
-        data = msgspec.json.decode(path.read_text(encoding="utf-8-sig"))
-        version = data.get("version") if isinstance(data, dict) else None
-        if isinstance(version, int) and version > VERSION:
-            raise UserError(f"{path} has format version {version}; this harness reads {VERSION}, so upgrade it")
-        return msgspec.convert(data, Snapshot)
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}; --save writes a snapshot") from None
-    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
-        raise UserError(f"{path} is not a snapshot from `harness compare --save`: {error}") from None
+    return load_versioned(path, Snapshot, VERSION, "a snapshot from `harness compare --save`")
 
 
 def check(column: Column, snapshot: Snapshot) -> Drift:

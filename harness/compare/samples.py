@@ -7,20 +7,12 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
-from harness.checks.verdicts import expects_error
 from harness.compare.shapes import UNTAGGED, Shape, shape_of, union
 from harness.providers import Reply
 from harness.providers.provider import parse_json
 from harness.results import Run
-from harness.targets import Target
+from harness.targets import WHO_ANSWERS, Target
 
-_WHO = {
-    "mock": "the mock",
-    "gateway": "a gateway in front of the mock",
-    "recording": "a recording",
-    "live": "the live provider",
-    "server": "another server",
-}
 _UNTYPED_STREAMS = ("openai", "gemini")
 CHUNK = "chunk"
 
@@ -82,7 +74,7 @@ class Column:
     @property
     def answered_by(self) -> str:
         host = urlsplit(self.target.base_url or "").netloc
-        return _WHO[self.target.source] + (f" at {host}" if host else "")
+        return WHO_ANSWERS[self.target.source] + (f" at {host}" if host else "")
 
     def sound(self, family: str | None = None) -> list[Sample]:
         return [sample for sample in self.samples if sample.is_sound and family in (None, sample.family)]
@@ -108,6 +100,6 @@ def columns_of(run: Run) -> list[Column]:
             details = [*case.variant[1:], *([f"turn {turn.number}"] if len(case.scenario.steps) > 1 else [])]
             label = ", ".join([case.scenario.name, *details])
             for reply in turn.replies:
-                expected = expects_error(step.options.checks, reply)
+                expected = turn.expected_error and reply is turn.replies[-1]
                 column.samples.append(Sample(label, case.target.dialect, reply, step.schema is not None, expected))
     return list(columns.values())

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from mockmodel.errors import UserError
+from mockmodel.masking import Masker
 
 Json = dict[str, Any]
 
@@ -128,11 +129,11 @@ class Key:
     def reveal(self) -> str:
         return self._secret
 
-    def hide(self, text: str) -> str:
-        """Servers quote a key that they refuse. A stand-in such as `ollama` is too short to be told from a word."""
-        if len(self._secret) < 8:
-            return text
-        return text.replace(self._secret, "***").replace(self._secret.replace("/", "\\/"), "***")
+    def masker(self) -> Masker:
+        """Servers quote a key that they refuse."""
+        masker = Masker()
+        masker.add(self._secret)
+        return masker
 
 
 class Endpoint(Struct, frozen=True):
@@ -180,6 +181,7 @@ class Error(Struct, frozen=True):
     retryable: bool = False  # sending it again may help, and no output has been delivered
     retry_after: float | None = None  # the provider's hint in seconds, uncapped
     unreachable: bool = False  # no connection was made, so nothing was sent
+    stale: bool = False  # a kept-alive connection ended with no answer, so the server may have closed it as idle
 
 
 class Usage(Struct, frozen=True):

@@ -9,18 +9,18 @@ from typing import Self
 
 import httpx
 import msgspec
+from msgspec.structs import replace
 
 from harness.providers.base import Endpoint, Error, Reply, Request, Turn
 from harness.providers.reading import Reading
 from harness.providers.request import PROVIDERS, build_request
-from mockmodel.network import proxy_for, trusted_roots
+from mockmodel.network import KEEP_ALIVE_SECONDS, proxy_for, trusted_roots
 
 MAX_RESPONSE_BYTES = 32 * 2**20
 CONNECT_SECONDS = 10.0
 
 _HEADERS = {"user-agent": "mockmodel-harness", "accept-encoding": "identity"}
-# Servers commonly close an idle connection after 5 s, and a request sent at that moment would be lost.
-_LIMITS = httpx.Limits(keepalive_expiry=4.0)
+_LIMITS = httpx.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS)
 
 
 class Client:
@@ -28,6 +28,7 @@ class Client:
 
     def __init__(self) -> None:
         self._transports: dict[tuple[int, str, str], httpx.HTTPTransport] = {}
+        self._closers: set[bytes] = set()  # servers that have closed a kept-alive connection without saying so
 
     def __enter__(self) -> Self:
         return self
@@ -48,25 +49,30 @@ class Client:
         reply = Reply(request=request)
         outgoing = _outgoing(endpoint, request, wait=max(min(timeout, deadline), 0.001))
         transport = self._transport(outgoing.url)
+        if outgoing.url.netloc in self._closers:
+            transport.close()
+        steps: list[str] = []
+        outgoing.extensions["trace"] = lambda step, details: steps.append(step)
         start = perf_counter()
         try:
             response = transport.handle_request(outgoing)
         except httpx.TransportError as problem:
             reply.seconds = perf_counter() - start
             reply.error = _unanswered(problem, outgoing.url, _lateness(reply.seconds, timeout, deadline))
+            if reply.error.kind == "connection" and steps[:1] == ["http11.send_request_headers.started"]:
+                reply.error = replace(reply.error, stale=True)
+                self._closers.add(outgoing.url.netloc)
             return reply
 
-        hide = endpoint.key.hide if endpoint.key else str
+        masker = endpoint.key.masker() if endpoint.key else None
+        hide = masker.text if masker else str
         reply.status = response.status_code
         reply.headers = {name: hide(value) for name, value in response.headers.items() if name != "set-cookie"}
-        reading = Reading(PROVIDERS[endpoint.dialect], reply, turn.stream, endpoint.key)
+        reading = Reading(PROVIDERS[endpoint.dialect], reply, turn.stream, masker)
         try:
             _receive(response, reading, start, timeout, deadline)
         finally:
             response.close()
-        # llama-server closes the connection after a stream without saying so, and the next request would race that.
-        if turn.stream and reply.headers.get("server") == "llama.cpp":
-            transport.close()
         return reading.finish(perf_counter() - start)
 
     def _transport(self, url: httpx.URL) -> httpx.HTTPTransport:

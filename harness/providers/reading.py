@@ -6,11 +6,13 @@ from itertools import pairwise
 from typing import Any
 
 import msgspec
+from msgspec.structs import astuple, replace
 
-from harness.providers.base import Assistant, Error, ErrorKind, Key, Reply, Stream, StreamEvent
+from harness.providers.base import Assistant, Error, ErrorKind, Reply, Stream, StreamEvent, Usage
 from harness.providers.errors import classify, reported_error
 from harness.providers.provider import MISSHAPEN, Answer, Provider, parse_json
 from harness.providers.sse import EventSplitter
+from mockmodel.masking import Masker
 
 _BOM = b"\xef\xbb\xbf"
 _BETWEEN_ELEMENTS = re.compile(r"[\s,]*")
@@ -19,12 +21,13 @@ _BETWEEN_ELEMENTS = re.compile(r"[\s,]*")
 class Reading:
     """Fills in a Reply that has its status and headers: `feed` it the body, then `finish`."""
 
-    def __init__(self, provider: Provider, reply: Reply, stream: bool, key: Key | None) -> None:
+    def __init__(self, provider: Provider, reply: Reply, stream: bool, masker: Masker | None) -> None:
         self._provider = provider
         self._reply = reply
         self._status = reply.status or 0
         self._streaming = stream and 200 <= self._status < 300
-        self._hide = key.hide if key else str
+        self._masker = masker
+        self._hide = masker.text if masker else str
         self._chunks: list[bytes] = []
         self._splitter = EventSplitter()
         self._merger = provider.merger()
@@ -39,12 +42,14 @@ class Reading:
         return all(self._add_event(data, seconds) for data in datas)
 
     def fail(self, kind: ErrorKind, message: str) -> None:
-        self._report(Error(kind, self._hide(message), retryable=kind != "malformed"))
+        self._report(Error(kind, message, retryable=kind != "malformed"))
 
     def finish(self, seconds: float) -> Reply:
         reply = self._reply
         reply.seconds = seconds
-        reply.body = self._hide(b"".join(self._chunks).removeprefix(_BOM).decode(errors="replace"))
+        reply.body = b"".join(self._chunks).removeprefix(_BOM).decode(errors="replace")
+        if self._masker:
+            reply.body = "".join(self._masker.events(reply.body.splitlines(keepends=True)))
         if not 200 <= self._status < 300:
             self._finish_refused()
         elif self._streaming:
@@ -55,7 +60,7 @@ class Reading:
 
     def _report(self, error: Error) -> None:
         """The first failure is the cause of any that follow."""
-        self._reply.error = self._reply.error or error
+        self._reply.error = self._reply.error or replace(error, message=self._hide(error.message))
 
     def _report_found(self, error: Any) -> None:
         if error:
@@ -88,7 +93,7 @@ class Reading:
         return self._without_key(parse_json(self._reply.body))
 
     def _without_key(self, value: Any) -> Any:
-        if self._hide is str:
+        if self._masker is None:
             return value
         text = msgspec.json.encode(value).decode()
         return value if (hidden := self._hide(text)) == text else parse_json(hidden)
@@ -117,11 +122,13 @@ class Reading:
         self._read(whole=True)
 
     def _finish_stream(self) -> None:
-        reply, merger = self._reply, self._merger
+        reply = self._reply
         if not (reply.error and reply.error.kind == "malformed"):
             for data in self._splitter.finish():
                 self._add_event(data, reply.seconds, closed=False)
             self._add_stray(b"\n".join(self._splitter.stray).decode(errors="replace").strip())
+        self._hide_split_key()
+        merger = self._merger
         if reply.response is None and self._events:
             reply.response = self._without_key(merger.merged())
         if not merger.completed:
@@ -138,7 +145,16 @@ class Reading:
         gap = max((later - earlier for earlier, later in pairwise(ends)), default=0.0)
         reply.stream = Stream(len(times), completed, outputs[0] if outputs else None, gap, tuple(self._events))
         if reply.error and outputs:
-            reply.error = msgspec.structs.replace(reply.error, retryable=False)
+            reply.error = replace(reply.error, retryable=False)
+
+    def _hide_split_key(self) -> None:
+        """If the events spell the key between them, they are read again without it."""
+        events = self._events
+        datas = [event.data for event in events]
+        if self._masker and (masked := self._masker.events(datas)) != datas:
+            self._merger, self._events = self._provider.merger(), []
+            for event, data in zip(events, masked, strict=True):
+                self._add_event(data.encode(), event.seconds)
 
     def _add_stray(self, text: str) -> None:
         """What a stream holds besides events: Gemini's array or its bare error, or a body that is no stream."""
@@ -168,7 +184,7 @@ class Reading:
             return
         self._report_found(answer.error)
         reply.text, reply.reasoning, reply.refusal = answer.text, answer.reasoning, answer.refusal
-        reply.usage, reply.raw_finish_reason = answer.usage, answer.raw_finish_reason
+        reply.usage, reply.raw_finish_reason = _plausible(answer.usage), answer.raw_finish_reason
         reply.finish_reason = answer.finish_reason or ("other" if whole and not reply.error else None)
         if reply.finish_reason in ("stop", "tool_calls"):
             reply.finish_reason = "tool_calls" if answer.tool_calls else "refusal" if answer.refusal else "stop"
@@ -193,9 +209,14 @@ class Reading:
             reply.message = Assistant(answer.text, answer.native, calls_tools=bool(answer.tool_calls))
         else:
             # No arguments at all mean {} only in a call that was finished.
-            cut = (c if c.arguments_text else msgspec.structs.replace(c, arguments=None) for c in answer.tool_calls)
+            cut = (c if c.arguments_text else replace(c, arguments=None) for c in answer.tool_calls)
             reply.tool_calls = tuple(cut)
             reply.message = Assistant(answer.text or answer.refusal)
+
+
+def _plausible(usage: Usage) -> Usage:
+    """A count of -1 means unknown. Taken as a number, it would pass every budget and lower what was spent."""
+    return Usage(*(None if count is None or count < 0 else count for count in astuple(usage)))
 
 
 def _elements(array: str) -> list[str]:

@@ -1,9 +1,24 @@
 """Puts reports on disk."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from mockmodel.errors import UserError
+
+STDOUT = Path("-")
+
+
+def check_outputs(paths: Sequence[Path], reads: Path | None = None) -> None:
+    files = [os.path.realpath(path) for path in filter(None, [*paths, reads])]
+    if len(set(files)) < len(files):
+        raise UserError("each report needs a file of its own")
+    for path in paths:
+        if path == STDOUT:
+            raise UserError("this report needs a file, and - is not one")
+        if ".scenario." in path.name.lower():
+            raise UserError(f"{path} is a scenario's name, and a report would overwrite it")
+        check_writable(path)
 
 
 def check_writable(path: Path) -> None:

@@ -10,13 +10,15 @@ from harness.checks.operators import show
 from harness.checks.verdicts import Verdict
 from harness.providers import Assistant, Reply, Stream, ToolResult, User
 from harness.reports.page import page, text
-from harness.reports.terminal import WHO_ANSWERED, remarks, tally
-from harness.reports.text import counted
+from harness.reports.terminal import one_line, remarks, tally
+from harness.reports.text import counted, shorten
 from harness.results import Outcome, Result, Run, TurnResult
+from harness.targets import WHO_ANSWERS
 
 # The page stays quick to open however long a conversation is. The JSON report has everything.
 _SHOWN_CHARACTERS = 20_000
 _SHOWN_EVENTS = 200
+_OPEN_FAILURES = 3  # with more, the page is a list of them, each with its reason
 
 _TONES: dict[Outcome, str] = {"passed": "good", "failed": "bad", "error": "bad", "skipped": "warn", "xfailed": "warn"}
 
@@ -24,14 +26,18 @@ _STYLE = """
 header p { margin: .1rem 0; }
 nav { display: flex; flex-wrap: wrap; gap: 1rem; margin: 1rem 0; }
 .case > summary .muted { float: right; font-size: .85rem; }
+.case.failed, .case.error { border-left: 4px solid var(--bad); }
+.why { display: block; margin-left: 6.3rem; font-size: .85rem; overflow-wrap: anywhere; }
 .case > summary .badge { min-width: 4.6rem; margin-right: .4rem; text-align: center; }
-.case h3 { margin: 1rem 0 .3rem; font-size: .9rem; color: var(--muted); }
+.case h3 { margin: 1rem 0 .3rem; font-size: .9rem; }
+.checks tr:has(.bad) { background: color-mix(in srgb, var(--bad) 9%, transparent); }
 .case p { margin: .3rem 0; overflow-wrap: anywhere; }
 .case details { margin: .2rem 0; font-size: .9rem; }
 .message { margin: .3rem 0; padding: .35rem .7rem; border-left: 3px solid var(--line); background: var(--page);
   white-space: pre-wrap; overflow-wrap: anywhere; }
-.message b { display: block; color: var(--muted); font-size: .75rem; text-transform: uppercase; }
-.user { border-color: var(--accent); } .assistant { border-color: var(--good); } .error { border-color: var(--bad); }
+.message b { display: block; color: var(--muted); font-size: .8rem; }
+.user { border-color: var(--accent); } .assistant { border-color: var(--text); }
+.message.error { border-color: var(--bad); }
 .case table { margin: .4rem 0; font-size: .85rem; table-layout: fixed; }
 .checks th:first-child { width: 3.5rem; } .checks th:nth-child(2) { width: 24%; } .checks th:last-child { width: 4rem; }
 .events th:first-child { width: 6.5rem; } .events th:nth-child(2) { width: 24%; }
@@ -51,21 +57,25 @@ def render(run: Run) -> str:
     notes = "".join(f'<p class="muted">{text(line)}</p>' for line in remarks(run))
     header = f"<header><h1>Scenario run</h1><p><b>{text(tally(run))}</b></p>{notes}</header><nav>{filters}</nav>"
     failures_first = sorted(run.results, key=lambda result: _TONES[result.outcome] != "bad")
-    cases = "\n".join(_case(result, is_open=len(run.results) == 1) for result in failures_first)
+    few_failures = counts["failed"] <= _OPEN_FAILURES
+    cases = "\n".join(
+        _case(result, is_open=len(run.results) == 1 or (few_failures and result.outcome == "failed"))
+        for result in failures_first
+    )
     return page(f"Scenario run: {tally(run)}", f"{header}\n<main>\n{cases}\n</main>", _STYLE)
 
 
 def _case(result: Result, is_open: bool) -> str:
     scenario, target, tone = result.case.scenario, result.case.target, _TONES[result.outcome]
     who = (
-        "not sent" if not result.replies else f"{target.model} on {WHO_ANSWERED[target.source]}, {result.seconds:.2f} s"
+        "not sent" if not result.replies else f"{target.model} on {WHO_ANSWERS[target.source]}, {result.seconds:.2f} s"
     )
     place = ", ".join([f"{scenario.path}:{scenario.line}", *scenario.tags])
     parts = [
-        f'<details class="card case {result.outcome}"{" open" if is_open or tone == "bad" else ""}><summary>',
+        f'<details class="card case {result.outcome}"{" open" if is_open else ""}><summary>',
         f'<span class="badge {tone}">{result.outcome}</span> {text(result.case.label)}',
-        f'<span class="muted">{text(who)}</span></summary><p class="muted">{text(place)}</p>',
-        *(f"<p>{text(line)}</p>" for line in (scenario.description, result.reason, *result.notes) if line),
+        f'<span class="muted">{text(who)}</span>{_why(result)}</summary><p class="muted">{text(place)}</p>',
+        *(f"<p>{text(line)}</p>" for line in (scenario.description, *result.notes) if line),
     ]
     if result.turns and scenario.system:
         parts.append(_message("system", scenario.system))
@@ -78,10 +88,21 @@ def _case(result: Result, is_open: bool) -> str:
     return "".join([*parts, "</details>"])
 
 
+def _why(result: Result) -> str:
+    """What a reader needs without opening the case."""
+    if result.outcome != "failed" or not result.failures:
+        return result.reason and f'<span class="why {_TONES[result.outcome]}">{text(result.reason)}</span>'
+    first, *others = result.failures
+    where = "".join(f"Turn {turn.number}: " for turn in result.turns if first in turn.failures)
+    more = f", and {len(others)} more" if others else ""
+    return f'<span class="why bad">{text(where + shorten(one_line(first), 200) + more)}</span>'
+
+
 def _turn(turn: TurnResult) -> str:
     replies = (_reply(reply, turn.tool_results.get(index, ())) for index, reply in enumerate(turn.replies))
     checks = _checks(turn.verdicts) if turn.verdicts else ""
-    return f"<h3>Turn {turn.number}</h3>{_message('user', turn.user)}{''.join(replies)}{checks}"
+    heading = f'<h3 class="{"bad" if turn.failures else "muted"}">Turn {turn.number}</h3>'
+    return f"{heading}{_message('user', turn.user)}{''.join(replies)}{checks}"
 
 
 def _reply(reply: Reply, tool_results: Sequence[ToolResult]) -> str:

@@ -1,17 +1,11 @@
 """Results as plain lines. A failure says where, what was expected and what came."""
 
 from harness.checks.verdicts import Verdict
-from harness.reports.text import counted, other_files_note, printable, shorten
+from harness.reports.text import counted, other_files_note, shorten, single_line
 from harness.results import Result, Run, Spending
 from harness.scenario.model import Scenario
+from harness.targets import WHO_ANSWERS
 
-WHO_ANSWERED = {
-    "mock": "the mock",
-    "gateway": "a gateway in front of the mock",
-    "server": "another server",
-    "live": "live providers",
-    "recording": "a recording",
-}
 _FULL_FAILURES = 2  # more than this are shown on a line each
 _LONG_RUN = 20  # results, past which the summary names the failures again
 
@@ -57,8 +51,7 @@ def _actual(failure: Verdict) -> str:
 
 
 def _lines(lines: list[str]) -> str:
-    """A newline from a server must not start a line of its own, which CI could read as a command."""
-    return "\n".join(printable(line).replace("\n", "\\n") for line in lines)
+    return "\n".join(map(single_line, lines))
 
 
 def tally(run: Run) -> str:
@@ -74,7 +67,7 @@ def tally(run: Run) -> str:
 def spending_line(source: str, spending: Spending) -> str:
     unknown = f", and {counted(spending.unknown, 'request')} of unknown usage" if spending.unknown else ""
     requests, tokens = counted(spending.requests, "request"), counted(spending.tokens, "token")
-    return f"{requests} to {WHO_ANSWERED[source]}: {tokens}{unknown}"
+    return f"{requests} to {WHO_ANSWERS[source]}: {tokens}{unknown}"
 
 
 def remarks(run: Run) -> list[str]:

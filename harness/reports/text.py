@@ -1,7 +1,7 @@
 """Keeps text from prompts, replies and servers from acting on the terminal or breaking XML."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 # Control characters but tab and newline, marks that reorder text, lone surrogates, and what XML forbids.
@@ -10,6 +10,16 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def single_line(text: str) -> str:
+    """A newline from a server must not start a line of its own, which CI could read as a command."""
+    return printable(text).replace("\n", "\\n")
+
+
+def markdown_table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """The cells are Markdown already."""
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (heads, ["---"] * len(heads), *rows))
 
 
 def counted(number: int, noun: str) -> str:

@@ -147,11 +147,11 @@ def test_a_live_comparison_is_recorded_replayed_and_held_against_the_mock(compar
     provider.script = real_answer
     Path("harness.yaml").write_text(f"targets: {{real: {{dialect: anthropic, model: m, base_url: '{provider.url}'}}}}")
     code, live = compare("--target", "real", "--live", "--record", "tapes", "--save", "live.json")
-    assert (code, "answered by the live provider at 127.0.0.1" in live, len(provider.seen)) == (0, True, 8)
+    assert (code, "answered by a live provider at 127.0.0.1" in live, len(provider.seen)) == (0, True, 8)
     code, replayed = compare("--replay", "tapes", "--check", "live.json")
     assert (code, "answered by a recording" in replayed, len(provider.seen)) == (0, True, 8)
     _, mocked = compare("--target", "anthropic", "--check", "live.json")
-    assert "(against the snapshot of real, answered by the live provider" in mocked
+    assert "(against the snapshot of real, answered by a live provider" in mocked
 
 
 def test_two_models_of_one_dialect_are_compared_field_by_field(compare, provider):
@@ -246,3 +246,10 @@ def test_a_servers_text_stays_text_and_the_page_opens_in_a_browser(compare, prov
     assert ("<img" in page, "&lt;img src=x" in page) == (False, True)
     assert re.search(r'<th scope="row">text</th><td>.*?message<wbr>\.content', page)
     assert "<summary>hi (HTTP 200)</summary>" in page
+
+
+def test_an_error_under_a_check_for_success_is_a_hole(tmp_path, url, capsys):
+    scenario, snapshot = tmp_path / "a.scenario.yaml", tmp_path / "snapshot.json"
+    scenario.write_text("turns: [{user: Hi, expect: {status: 200}}]")
+    code = main(["compare", str(scenario), "--base-url", f"{url}/fault/auth/v1", "--save", str(snapshot)])
+    assert (code, snapshot.exists(), "ERROR a [openai]: auth" in capsys.readouterr().out) == (1, False, True)

@@ -127,3 +127,34 @@ def test_an_abnormal_ending_fails_unless_the_reason_is_checked(judged, reason):
     raw = f"response.choices[0].finish_reason: {reason}"
     ran = judged("Hi", "text: Hi", "finish_reason: {not_equals: stop}", raw, finish_reason=reason)
     assert list(ran.outcomes.values()) == ["failed", "passed", "passed"]
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "wrong"),
+    [
+        ("date-time", "2026-02-28T10:30:00+07:00", "2026-02-30T10:30:00Z"),
+        ("time", "10:30:00Z", "half past ten"),
+        ("duration", "P1MT2H", "PT"),
+        ("uri", "https://example.com/a?b=%20", "example.com/a b"),
+        ("hostname", "api.example.com", "-api..com"),
+        ("date", "2026-02-28", "28/02/2026"),
+    ],
+)
+def test_a_schemas_formats_are_enforced(judged, name, right, wrong):
+    checks = (f"json[{index}]: {{schema: {{format: {name}}}}}" for index in (0, 1))
+    assert list(judged(json.dumps([right, wrong]), *checks).outcomes.values()) == ["passed", "failed"]
+
+
+def test_a_schema_for_an_object_reads_the_text_as_json(judged):
+    checks = (f"text: {{schema: {{type: object, required: [{name}]}}}}" for name in "ab")
+    assert list(judged('{"a": 1}', *checks).outcomes.values()) == ["passed", "failed"]
+
+
+def test_an_operator_without_an_operand_may_have_a_blank_value(play, stand_in):
+    scenario = "turns: [{user: Hi, assertions: [{field: text, operator: not_empty, value: ''}]}]"
+    assert play(scenario, "--base-url", stand_in.url).code == 0
+
+
+def test_a_wrong_base_url_is_shown(play, stand_in):
+    stand_in.script((404, {"detail": "Not Found"}, {}))
+    assert f"the URL was {stand_in.url}/chat/completions" in play("turns: [{user: Hi}]", "--base-url", stand_in.url).out

@@ -1,12 +1,15 @@
 """Keys, hosts and money. Every provider here is a loopback stand-in or a respx route."""
 
 import json
+import re
 import uuid
 from pathlib import Path
 
 import httpx
 import pytest
 import respx
+
+from harness.providers import PROVIDERS
 
 CANARY = "sk-canary-0123456789abcdef"
 HELLO = "turns: [{user: Hi}]"
@@ -40,7 +43,7 @@ def test_live_sends_each_provider_its_own_key(play, monkeypatch, stand_in):
     assert openai.calls.last.request.headers["authorization"] == f"Bearer {CANARY}"
     assert anthropic.calls.last.request.headers["authorization"] == "Bearer anthropic-key"
     assert CANARY not in str(dict(anthropic.calls.last.request.headers))
-    assert "2 requests to live providers: 10 tokens, and 1 request of unknown usage" in ran.out
+    assert "2 requests to a live provider: 10 tokens, and 1 request of unknown usage" in ran.out
 
 
 def test_without_the_flag_a_named_target_is_served_by_the_mock(play, live, stand_in):
@@ -199,3 +202,39 @@ def test_a_replay_gives_each_conversation_what_was_recorded_for_it(write, harnes
     assert not any(CANARY in file.read_text() for file in Path("tapes").rglob("*") if file.is_file())
     missed = harness("run", write("turns: [{user: New, expect: {status: 400}}]"), *live[1:], "--replay", "tapes")
     assert (missed.code, len(stand_in.received)) == (1, 6)
+
+
+@pytest.mark.parametrize("check", ["status: 200", "error: {not_exists: true}"])
+def test_a_check_that_asks_for_success_does_not_turn_retries_off(play, live, stand_in, check):
+    stand_in.script(BUSY, stand_in.completion("Hi"))
+    ran = play(f"turns: [{{user: Hi, expect: {{{check}}}}}]", *live)
+    assert (ran.code, "turn 1 was sent again after an error: rate_limit" in ran.out) == (0, True)
+
+
+def test_a_negative_count_is_unknown_and_earns_no_credit(play, live, stand_in):
+    stand_in.script(stand_in.completion("word " * 100, tokens=-5))
+    assert play("turns: [{user: Hi, expect: {usage.total_tokens: {less_than: 9}}}]", *live).code == 1
+    assert play("turns: [{user: Hi}, {user: Again}]", *live, "--max-tokens", 50).code == 3
+
+
+def test_an_upstreams_own_502_is_a_failure_when_recording(write, harness, live, stand_in):
+    stand_in.script((502, {"error": {"message": "The upstream model did not answer"}}, {}))
+    assert harness("run", write(HELLO), *live, "--record", "tapes", "--retries", 0).code == 1
+
+
+@pytest.mark.parametrize("dialect", PROVIDERS)
+def test_a_key_that_a_stream_spells_in_pieces_is_in_no_file(write, harness, url, dialect):
+    httpx.post(f"{url}/_mock/rules", json={"rules": [{"reply": f"Before {CANARY} after."}]}, trust_env=False)
+    base_url = url + PROVIDERS[dialect].mock_path
+    write(f"targets: {{{dialect}: {{model: m1, base_url: '{base_url}', key_env: OUR_KEY}}}}", "harness.yaml")
+    flags = ("--live", "--target", dialect, "--record", "out", "--json", "out/run.json", "--html", "out/run.html")
+    ran = harness(
+        "run", write("stream: true\nturns: [{user: Hi, expect: {text: {matches: '^Before \\W+ after'}}}]"), *flags
+    )
+    assert ran.code == 0, ran.out
+    [recording] = Path("out").glob("*.recording.json")
+    [reply] = json.loads(Path("out/run.json").read_text())["results"][0]["turns"][0]["replies"]
+    stored = [chunk["text"] for chunk in json.loads(recording.read_text())["response"]["body"]]
+    for events in (stored, [event["data"] for event in reply["events"]]):
+        said = "".join(re.findall(r'"(?:content|text|delta)": ?"([^"]*)"', "".join(events)))
+        assert ("Before" in said, "canary" in said, "abcdef" in said) == (True, False, False)

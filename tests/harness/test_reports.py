@@ -99,3 +99,13 @@ def test_a_terminal_gets_a_progress_bar(write, stand_in):
     assert b"0/1" in os.read(ours, 4096)
     os.close(ours)
     os.close(theirs)
+
+
+def test_a_dash_is_not_taken_for_a_files_name(write, harness):
+    ran = harness("run", write("turns: [{user: Hi}]"), "--json", "-")
+    assert (ran.code, ran.err) == (2, "harness: this report needs a file, and - is not one\n")
+
+
+def test_the_page_gives_a_failures_reason_without_a_click(play):
+    play("turns: [{user: Hi, mock_reply: Hello, expect: {text: Bye}}]", "--html", "run.html")
+    assert "Turn 1: text: expected Bye, actual Hello</span></summary>" in Path("run.html").read_text()

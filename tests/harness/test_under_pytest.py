@@ -44,8 +44,14 @@ def test_a_live_run_is_capped_and_shows_no_key(run, pytester, stand_in, monkeypa
         ".yaml", harness=f"targets: {{openai: {{model: m, base_url: '{stand_in.url}', key_env: OUR_KEY}}}}"
     )
     result = run("--llm-live", "--llm-max-requests=2", "--showlocals", "--full-trace", "-k", "not streamed")
-    result.stdout.fnmatch_lines(["*--llm-max-requests raises it*", "*2 requests to live providers: 20 tokens*"])
+    result.stdout.fnmatch_lines(["*--llm-max-requests raises it*", "*2 requests to a live provider: 20 tokens*"])
     assert (len(stand_in.received), "sk-canary" in result.stdout.str()) == (2, False)
+
+
+def test_what_xdists_workers_spent_is_added_up(run, pytester, stand_in):
+    pytester.makefile(".yaml", harness=f"targets: {{openai: {{model: m, base_url: '{stand_in.url}'}}}}")
+    result = run("--llm-live", "-n2", "-k", "not streamed")
+    result.stdout.fnmatch_lines(["scenarios: 3 requests to a live provider: 30 tokens"])
 
 
 def test_a_bad_file_stops_the_run_before_any_request(run, pytester, stand_in):

@@ -328,12 +328,6 @@ def test_loopback_ignores_proxies_and_reuses_its_connection(ask, standin, monkey
     assert (len(standin.seen), standin.connections, proxy.seen) == (3, 1, [])
 
 
-def test_a_connection_is_not_reused_after_a_stream_from_llama_server(ask, standin):
-    for _ in range(3):
-        assert ask("openai", Script([sse(chunk("stop"), DONE)], headers={"server": "llama.cpp"})).error is None
-    assert standin.connections == 3
-
-
 def test_other_hosts_get_the_environments_proxy(monkeypatch):
     monkeypatch.setenv("no_proxy", "direct.test")
     monkeypatch.setenv("https_proxy", "127.0.0.1:9")

@@ -26,16 +26,20 @@ table { table-layout: fixed; border: 1px solid var(--line); }
 .matrix .badge { white-space: normal; } .matrix a { float: right; color: var(--accent); font-weight: 400; }
 .path { font-weight: 600; } .value, .recorded { color: var(--accent); } .type { color: var(--muted); }
 .differs .type { color: var(--warn); font-weight: 600; }
+.differs { background: color-mix(in srgb, var(--warn) 9%, transparent); }
+.drift table { margin-top: .5rem; border: 0; font-size: .85rem; }
+.drift th:first-child { width: 7.5rem; } .drift th:nth-child(3) { width: 20%; }
 .detail th { padding-left: 1.4rem; }
 details { margin: .2rem 0; } summary { font-size: .85rem; }
 """
 
 
 def render(comparison: Comparison) -> str:
-    note = f"{caveat(comparison)} Types are marked where the targets disagree."
+    note = f"{caveat(comparison)} A row is shaded where the targets' types disagree."
     parts = [f'<h1>{TITLE}</h1><p class="muted">{text(note.strip())}</p>']
     parts += [f'<p class="card bad">{text(problem)}</p>' for problem in comparison.problems]
-    parts += map(_drift, comparison.drifts)
+    if comparison.drifts:
+        parts += ["<h2>Drift</h2>", *map(_drift, sorted(comparison.drifts, key=lambda drift: drift.passed))]
     parts += [_table(comparison, table) for table in comparison.tables]
     cells = "".join(f"<td>{_raw(column)}</td>" for column in comparison.columns)
     row = f'<tr><th scope="row">click to open</th>{cells}</tr>'
@@ -46,13 +50,18 @@ def render(comparison: Comparison) -> str:
 
 def _drift(drift: Drift) -> str:
     rows = "".join(
-        f'<tr><td><span class="badge {"bad" if change.breaks else "muted"}">{change.change}</span> '
-        f'{change.family}: <code class="path">{text(change.path)}</code></td><td>{text(movement(change))}</td>'
+        f'<tr><td><span class="badge {"bad" if change.breaks else "muted"}">{change.change}</span></td>'
+        f'<td><span class="muted">{change.family}</span> {_path(change.path)}</td><td>{text(movement(change))}</td>'
         f'<td><code>{text(change.sample)}</code> <span class="muted">in {text(change.seen_in)}</span></td></tr>'
         for change in drift.changes
     )
-    heading = f'<h2 class="{"good" if drift.passed else "bad"}">{text(verdict(drift))}</h2>'
-    return heading + (f"<table>{rows}</table>" if rows else "")
+    table = f"<table><tr><th>Change</th><th>Field</th><th>Type</th><th>Sample</th></tr>{rows}</table>" if rows else ""
+    badge = '<span class="badge good">passed</span>' if drift.passed else '<span class="badge bad">failed</span>'
+    return f'<div class="card drift">{badge} {text(verdict(drift))}{table}</div>'
+
+
+def _path(path: str) -> str:
+    return f'<code class="path">{text(path).replace(".", "<wbr>.")}</code>'
 
 
 def _table(comparison: Comparison, table: Table) -> str:
@@ -81,7 +90,7 @@ def _row(row: Row) -> str:
 
 def _entry(entry: Entry) -> str:
     parts = [
-        entry.path and f'<code class="path">{text(entry.path).replace(".", "<wbr>.")}</code>',
+        entry.path and _path(entry.path),
         entry.path and entry.value and "<br>",
         entry.type and f'<span class="type">{entry.type}</span>',
         entry.value and f'<code class="value">{text(entry.value)}</code>',

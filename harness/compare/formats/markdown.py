@@ -1,12 +1,11 @@
 """Markdown, for a pull request or a CI job's summary."""
 
 import re
-from collections.abc import Iterable
 
 from harness.compare.comparison import Comparison
 from harness.compare.formats import TITLE, caveat, movement, shown_columns, verdict
 from harness.compare.tables import Entry
-from harness.reports.text import printable
+from harness.reports.text import markdown_table, single_line
 
 
 def render(comparison: Comparison) -> str:
@@ -28,24 +27,17 @@ def render(comparison: Comparison) -> str:
 
 
 def _table(heads: list[str], rows: list[list[str]]) -> str:
-    def line(cells: Iterable[str]) -> str:
-        return f"| {' | '.join(cells)} |"
-
-    return "\n".join(map(line, [heads, ["---"] * len(heads), *rows])) if rows else ""
+    return markdown_table(heads, rows) if rows else ""
 
 
 def _entry(entry: Entry) -> str:
     return " ".join(filter(None, (_code(entry.path), entry.type, _code(entry.value), entry.note and f"*{entry.note}*")))
 
 
-def _one_line(text: str) -> str:
-    return printable(text).replace("\n", "\\n")
-
-
 def _text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~!#$@]|:(?=//)|(?<=www)\.", r"\\\g<0>", _one_line(text))
+    return re.sub(r"[\\`*_\[\]<>|&~!#$@]|:(?=//)|(?<=www)\.", r"\\\g<0>", single_line(text))
 
 
 def _code(text: str) -> str:
     """Renderers disagree on an escaped bar or a backtick inside a table's code span, so neither is left in one."""
-    return text and "`{}`".format(_one_line(text).replace("|", "\\u007c").replace("`", "\\u0060"))
+    return text and "`{}`".format(single_line(text).replace("|", "\\u007c").replace("`", "\\u0060"))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from harness.compare.comparison import Comparison
 from harness.compare.formats import TITLE, caveat, movement, shown_columns, verdict
 from harness.compare.tables import Entry, Table
-from harness.reports.text import printable
+from harness.reports.text import single_line
 
 _PATH_WIDTH = 52
 
@@ -29,17 +29,14 @@ def render(comparison: Comparison) -> str:
             lines.append(f"  {change.change:10}  {change.family}: {change.path}  ({movement(change)})")
             lines += [f"  {'':10}  in {change.seen_in}: {change.sample}"] if change.breaks else []
     lines += ["", *(f"ERROR {problem}" for problem in comparison.problems), *comparison.remarks]
-    return "".join(_safe(line).rstrip() + "\n" for line in lines)
-
-
-def _safe(line: str) -> str:
-    return printable(line).replace("\n", "\\n")
+    return "".join(single_line(line).rstrip() + "\n" for line in lines)
 
 
 def _table(comparison: Comparison, table: Table) -> Iterator[str]:
     names = [column.target.name for column in shown_columns(comparison, table)]
     rows = [
-        [[row.label], *([_safe(line) for e in cell for line in _lines(e)] for cell in row.cells)] for row in table.rows
+        [[row.label], *([single_line(line) for e in cell for line in _lines(e)] for cell in row.cells)]
+        for row in table.rows
     ]
     grid = [[[""], *([name] for name in names)], *rows]
     widths = [max(len(line) for cell in column for line in cell) for column in zip(*grid, strict=True)]
