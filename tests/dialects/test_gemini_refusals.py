@@ -70,6 +70,7 @@ REFUSED = [
     ({"contents": [{"role": "assistant", "parts": [TEXT]}]}, "Please use a valid role: user, model."),
     (turns([{"inlineData": {"mimeType": "image/png", "data": "data:image/png;base64,AA"}}]), "Base64 decoding failed"),
     (turns([{"inlineData": {"mimeType": "image/png", "data": "\n" * 200_000 + "!"}}]), "Base64 decoding failed"),
+    (turns([TEXT | {"inlineData": {"mimeType": "image/png", "data": "AAAA"}}]), "'data' is already set"),
     (turns([RESULT]), "function response turn comes immediately after a function call turn"),
     (turns([TEXT], [CALL], [TEXT]), "number of function response parts"),
     (turns([TEXT], [CALL, CALL], [RESULT]), "number of function response parts"),

@@ -1,6 +1,7 @@
 """Everyday mistakes that OpenAI refuses, and their near neighbours that it accepts."""
 
 import pytest
+from openai.types.shared_params import Reasoning
 
 from tests.support.plain import http
 from tests.support.samples import CHECKS_OFF, CITY, HELLO, PNG
@@ -13,6 +14,8 @@ CALLER = {"role": "assistant", "tool_calls": [CALL]}
 RESULT = {"role": "tool", "tool_call_id": "call_1", "content": "ok"}
 CALL_ITEM = {"type": "function_call", "call_id": "call_1", "name": "f", "arguments": "{}"}
 RESULT_ITEM = {"type": "function_call_output", "call_id": "call_1", "output": "ok"}
+THOUGHT = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "gAAAA"}
+ANSWER = {"role": "assistant", "content": "Wait, then try again."}
 CUSTOM = {"type": "custom", "custom": {"name": "c"}}
 LOOSE = {"type": "object", "properties": {"city": {"type": "string"}}}
 LONG = [{"role": "user", "content": "word " * 9000}]
@@ -73,6 +76,8 @@ REFUSED = [
     (CHAT, said({"type": "file", "file": {"data": ""}}), "messages[0].content[0].file.data", "unknown_parameter"),
     (CHAT, {"tools": tools(), "tool_choice": "any"}, "tool_choice", "invalid_value"),
     (CHAT, {"tools": [{"function": {"name": "f"}}]}, "tools[0].type", "missing_required_parameter"),
+    (CHAT, said({"type": "image_url", "image_url": {"url": "iVBORw0K"}}), None, "invalid_image_url"),
+    (CHAT, {"stream": True, "stream_options": {"usage": True}}, "stream_options.usage", "unknown_parameter"),
     (CHAT, {"tool_choice": "auto"}, "tool_choice", None),
     (CHAT, {"parallel_tool_calls": False}, "parallel_tool_calls", None),
     (CHAT, {"tools": tools(name="a.b")}, "tools[0].function.name", "invalid_value"),
@@ -95,6 +100,15 @@ REFUSED = [
     (RESPONSES, {"max_output_tokens": 5}, "max_output_tokens", "integer_below_min_value"),
     (RESPONSES, {"max_tokens": 50}, "max_tokens", "unknown_parameter"),
     (RESPONSES, {"response_format": {"type": "json_object"}}, None, "unsupported_parameter"),
+    (RESPONSES, {"reasoning": {"efort": "low"}}, "reasoning.efort", "unknown_parameter"),
+    (RESPONSES, {"stream_options": {"include_usage": True}}, "stream_options.include_usage", "unknown_parameter"),
+    (RESPONSES, {"model": "gpt-5", "input": [*HELLO, THOUGHT, ANSWER, *HELLO]}, "input", None),
+    (
+        RESPONSES,
+        {"input": [{"role": "user", "content": [{"type": "input_image", "image_url": "cat.png"}]}]},
+        "input[0].content[0].image_url",
+        "invalid_value",
+    ),
     (RESPONSES, {"input": []}, None, "missing_required_parameter"),
     (RESPONSES, {"input": [*HELLO, CALL_ITEM]}, "input", None),
     (RESPONSES, {"input": [*HELLO, RESULT_ITEM]}, "input", None),
@@ -166,6 +180,8 @@ ACCEPTED = [
     (CHAT, {"model": "gpt-5.6-luna", "temperature": 0, "reasoning_effort": "none", "tools": tools()}),
     (CHAT, {"model": "gpt-5-mine", "temperature": 0, "max_tokens": 10**6, "stop": "x", "reasoning_effort": "low"}),
     (RESPONSES, {"model": "gpt-4", "input": LONG, "truncation": "auto"}),
+    (RESPONSES, {"model": "gpt-5.4", "input": [*HELLO, THOUGHT, ANSWER, *HELLO]}),  # as LiteLLM sends it
+    (RESPONSES, {"reasoning": dict.fromkeys(Reasoning.__annotations__)}),
     (RESPONSES, {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True}),
     (RESPONSES, {"input": None, "model": "", "prompt": {"id": "pmpt_1"}}),
 ]

@@ -7,6 +7,7 @@ from mockmodel.dialects.shape import Object
 from mockmodel.dialects.signatures import tampered
 
 _ROLES = ("", "user", "model", "function", "tool")
+_DATA = ("text", "inline_data", "file_data", "function_call", "function_response")
 _GOOGLE_HOSTS = ("googleapis.com", "youtube.com", "youtu.be")
 
 
@@ -64,6 +65,10 @@ def _check_results(results: int, calls: int) -> None:
 def _check_part(part: Object, at: str, traits: Family) -> None:
     if not part:
         raise violation(f"{at}.data", "required oneof field 'data' must have one initialized field")
+    if len(kinds := [key for key in _DATA if part.get(key)]) > 1:
+        raise invalid(
+            f"Invalid value at '{at}' (oneof), oneof field 'data' is already set. Cannot set '{kinds[1]}'", at
+        )
     for key in ("function_call", "function_response"):
         if key in part and not part[key].get("name"):
             raise violation(f"{at}.{key}.name", "Name cannot be empty.")

@@ -105,6 +105,8 @@ def _check_part(part: ContentPart, turn_param: str, position: int, traits: Famil
         check_one_of(part.image_url.detail, ("auto", "low", "high", "original"), f"{param}.image_url.detail")
         if "image" in traits.lacks:
             raise invalid("This model does not support image_url content.", f"{turn_param}.content", "invalid_value")
+        if not media.is_url(part.image_url.url):
+            raise invalid("Invalid image URL. Expected an http(s) URL or a base64 data URL.", code="invalid_image_url")
         if media.is_broken_image(part.image_url.url):
             message = (
                 "You uploaded an unsupported image. Please make sure your image has of one the following formats: "

@@ -16,6 +16,10 @@ def image_tokens(detail: str | None) -> int:
     return 85 if detail == "low" else 255
 
 
+def is_url(text: str) -> bool:
+    return text[:8].lower().startswith(("http://", "https://", "data:"))
+
+
 def is_broken_image(url: str) -> bool:
     return url.startswith("data:") and not _IMAGE_START.match(url)
 

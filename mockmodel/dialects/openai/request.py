@@ -10,7 +10,7 @@ from mockmodel.dialects.openai.history import check_audio, check_contents, check
 from mockmodel.dialects.openai.messages import messages_of
 from mockmodel.dialects.openai.parameters import MOST_INTEGER, bound, check_known, check_model_name, fit
 from mockmodel.dialects.openai.settings import check_settings
-from mockmodel.dialects.openai.shapes import AzureBody, Body
+from mockmodel.dialects.openai.shapes import AzureBody, Body, StreamOptions
 from mockmodel.dialects.openai.tools import check_format, check_tools, read_choice, read_output, read_tools
 from mockmodel.dialects.shape import Range
 
@@ -86,6 +86,8 @@ def _check(incoming: Incoming, body: Body, conversation: Conversation, traits: F
     check_contents(body.messages, traits)
     if not _PLAIN.issuperset(incoming.body):
         check_known(incoming.body, AzureBody if azure.serves(incoming) else Body)
+        if options := incoming.body.get("stream_options"):
+            check_known(options, StreamOptions, "stream_options.")
         check_tools(body, conversation)
         check_format(body, conversation, traits)
         check_settings(body, traits)

@@ -4,6 +4,7 @@ import re
 
 from mockmodel.chat import Message, Role, ToolCall
 from mockmodel.dialects.base import Incoming
+from mockmodel.dialects.families import Family
 from mockmodel.dialects.openai import media
 from mockmodel.dialects.openai.errors import invalid
 from mockmodel.dialects.openai.parameters import check_one_of, fit, missing, not_one_of, required, unknown
@@ -23,7 +24,8 @@ _DOCUMENT = re.compile("(?!audio/|video/|image/).*")
 class Transcript:
     """The conversation so far. Items of provider-side tools, and reasoning, add nothing to what the model reads."""
 
-    def __init__(self, incoming: Incoming, earlier: Stored | None) -> None:
+    def __init__(self, incoming: Incoming, traits: Family, earlier: Stored | None) -> None:
+        self._traits = traits
         self._store = incoming.store
         self._checks = incoming.checks
         self._stores = incoming.body.get("store") is not False
@@ -130,7 +132,8 @@ class Transcript:
         item_id = item.get("id")
         if item_id and not self._stores and not item.get("encrypted_content"):
             self._referenced(item_id)
-        if item_id and self._stores and (following is None or ("role" in following and not following.get("id"))):
+        alone = following is None or ("role" in following and not following.get("id"))
+        if item_id and self._stores and alone and "lone_reasoning" in self._traits.lacks:
             message = f"Item '{item_id}' of type 'reasoning' was provided without its required following item."
             raise invalid(message, "input")
 
@@ -142,6 +145,11 @@ def _check_part(part: ContentPart, role: Role, param: str) -> None:
         raise not_one_of(part.type, _INPUT_PARTS, param)
     if part.type in ("input_text", "output_text"):
         required(part.text, f"{param}.text")
+    elif part.image_url and not media.is_url(part.image_url):
+        param += ".image_url"
+        raise invalid(
+            f"Invalid '{param}'. Expected a valid URL, but got a value with an invalid format.", param, "invalid_value"
+        )
     elif part.image_url and media.is_broken_image(part.image_url):
         message = "The image data you provided does not represent a valid image. Please check your input and try again."
         raise invalid(message, "input", "invalid_value")

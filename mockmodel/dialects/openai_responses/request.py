@@ -31,7 +31,8 @@ def read(incoming: Incoming) -> Request:
     body = fit(incoming.body, Body)
     bound(body, incoming.body, _RANGES if incoming.checks else _UNCHECKED_RANGES, incoming.checks)
     conversation_id = body.conversation.id if isinstance(body.conversation, Reference) else body.conversation
-    history = Transcript(incoming, _earlier(incoming, body, conversation_id)).read(body.input)
+    traits = family(body.model)
+    history = Transcript(incoming, traits, _earlier(incoming, body, conversation_id)).read(body.input)
     tools, namespaces = read_tools(body, incoming.checks)
     mode, allowed = read_choice(body)
     if mode == "required" and not tools and any(tool["type"] == "custom" for tool in body.tools or ()):
@@ -55,7 +56,6 @@ def read(incoming: Incoming) -> Request:
             presence_penalty=body.presence_penalty or 0.0,
         ),
     )
-    traits = family(body.model)
     if incoming.checks:
         check_settings(incoming, body, conversation, traits)
     return Request(

@@ -15,12 +15,11 @@ from mockmodel.dialects.openai.parameters import (
     fit,
     missing,
     required,
-    unknown,
     unsupported,
 )
 from mockmodel.dialects.openai.schemas import NamedSchema, mentions_json
 from mockmodel.dialects.openai.tools import absent_tool
-from mockmodel.dialects.openai_responses.shapes import Body
+from mockmodel.dialects.openai_responses.shapes import Body, Reasoning, StreamOptions, Text
 from mockmodel.dialects.shape import Object
 
 _PLAIN = frozenset({"model", "input", "instructions", "stream", "store"})
@@ -52,8 +51,9 @@ def _check_names(given: Object) -> None:
             message = f"Unsupported parameter: '{old}'. In the Responses API, this parameter has moved to '{new}'."
             raise invalid(message, code="unsupported_parameter")
     check_known(given, Body)
-    if "include_usage" in (given.get("stream_options") or ()):
-        raise unknown("stream_options.include_usage")
+    for name, shape in (("reasoning", Reasoning), ("text", Text), ("stream_options", StreamOptions)):
+        if inner := given.get(name):
+            check_known(inner, shape, f"{name}.")
 
 
 def _check_values(body: Body) -> None:

@@ -1,5 +1,7 @@
 """The body of a Responses request. Items and tools are of many kinds, so they are read one at a time."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from mockmodel.dialects.shape import Object
@@ -9,6 +11,9 @@ class Reasoning(Struct):
     effort: str | None = None
     summary: str | None = None
     generate_summary: str | None = None  # the older name
+    context: Any = None
+    experimental: Any = None
+    mode: Any = None
 
 
 class Text(Struct):
