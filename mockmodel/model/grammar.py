@@ -23,16 +23,24 @@ class OneOf:
 
 
 @dataclass(frozen=True)
-class Words:
-    """At least one word and at most `most`, with nothing in them that JSON would escape."""
+class Sentence:
+    """Words with nothing in them that JSON would escape."""
 
-    most: int
+    most_words: int
 
 
-Gap = OneOf | Words
+@dataclass(frozen=True)
+class Matching:
+    """Text that matches an expression in llguidance's Lark syntax."""
+
+    terms: str
+
+
+Gap = OneOf | Sentence | Matching
 
 LONGEST_WORD = 16  # characters, with the punctuation and the space before it
 _LETTERS = "A-Za-zÀ-ÖØ-öø-ưẠ-ỹ"
+_FIRST_WORD = f"[A-ZÀ-ÖØ-ÞĐ][{_LETTERS}'-]{{0,13}}"
 _WORD = f"[{_LETTERS}][{_LETTERS}'-]{{0,13}}"
 # The model leaves a gap by a token such as `","`, so the marks that follow a gap belong to its matcher.
 _MARKS = re.compile(r'[\[\]{}",:]{0,8}')
@@ -89,18 +97,23 @@ class Grammar:
     def _open(self, gap: Gap, text: str) -> None:
         self._text = _MARKS.sub("", text, count=1)
         marks = text[: len(text) - len(self._text)]
-        self._idle = _idle_matchers(self._tokenizer, gap, marks)
+        # Whether a user's pattern runs into llguidance's limits must not depend on what a matcher has seen before.
+        self._idle = deque() if isinstance(gap, Matching) else _idle_matchers(self._tokenizer, gap, marks)
         if self._idle:
             self._matcher = self._idle.pop()
         else:
-            grammar = LLMatcher.grammar_from_regex(_expression(gap) + _literal(marks))
+            grammar = f"start: TEXT\nTEXT: ({_terms(gap)}) /{_literal(marks)}/"
             self._matcher = LLMatcher(_vocabulary(self._tokenizer), grammar, log_level=0)
 
 
-def _expression(gap: Gap) -> str:
-    if isinstance(gap, OneOf):
-        return f"(?:{'|'.join(map(_literal, gap.texts))})"
-    return f"{_WORD}(?:,? (?:{_WORD}|[0-9]{{1,6}})){{0,{gap.most - 1}}}[.!?]?"
+def _terms(gap: Gap) -> str:
+    match gap:
+        case OneOf(texts):
+            return f"/(?:{'|'.join(map(_literal, texts))})/"
+        case Sentence(most_words):
+            return f"/{_FIRST_WORD}(?:,? (?:{_WORD}|[0-9]{{1,6}})){{0,{most_words - 1}}}[.!?]?/"
+        case Matching(terms):
+            return terms
 
 
 def _literal(text: str) -> str:

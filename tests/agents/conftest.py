@@ -5,6 +5,8 @@ import openai
 import pytest
 from google import genai
 
+from tests.agents.tools import calls_in
+
 
 @pytest.fixture(scope="session")
 def client(server):
@@ -51,3 +53,29 @@ def instance(chat):
         return json.loads(choice.message.content)
 
     return ask
+
+
+@pytest.fixture
+def run(chat):
+    """An agent's loop. Gives the calls of each round, and the text at the end. A tool without a result ends it."""
+
+    def loop(prompt, tools, results, messages=None, **settings):
+        messages = [] if messages is None else messages
+        messages.append({"role": "user", "content": prompt})
+        rounds = []
+        for _ in range(12):
+            reply = chat(messages, tools=tools, **settings)
+            message = reply.choices[0].message
+            messages.append(message.to_dict())
+            if not message.tool_calls:
+                return rounds, message.content
+            rounds.append(calls_in(reply))
+            for call in message.tool_calls:
+                result = results.get(call.function.name, "Done.")
+                result = result.pop(0) if isinstance(result, list) else result
+                messages.append({"role": "tool", "tool_call_id": call.id, "content": result or "Accepted."})
+                if result is None:
+                    return rounds, None
+        pytest.fail(f"The loop did not end: {rounds}")
+
+    return loop

@@ -35,6 +35,12 @@ SATISFIABLE = {
     "one character": string(minLength=1, maxLength=1),
     "long string": string(minLength=5000),
     "backreference": string(pattern=r"^(\w{3})-\1$"),
+    "long repeat": string(pattern="^a{5000}$"),
+    "operators in a class": string(pattern="^[&a&]{2}[x[]$"),
+    "long top-level domain": string(format="hostname", pattern=r"\.internal$"),
+    "not unevaluated items": {"type": "array", "not": {"prefixItems": [True] * 6, "unevaluatedItems": False}},
+    "not unevaluated properties": {"type": "object", "not": {"unevaluatedProperties": string()}},
+    "several contains": array(string(), allOf=[{"contains": {"const": word}} for word in ("read", "write")]),
     "word boundary": string(pattern=r"\bfoo\b"),
     "negative lookahead": string(pattern=r"^(?![a-y])[a-z]{4,}$"),
     "escapes": string(pattern=r'^"\\\n/$'),
@@ -73,6 +79,10 @@ REFUSED = {
     "a billion items": (array(string(), minItems=10**9), "too large or too complex"),
     "a billion characters": (string(minLength=10**9), "more than 100,000 characters"),
     "backtracking": (string(pattern="^(a|aa)+$", enum=["a" * 80 + "!"]), "takes too long"),
+    "many lookaheads": (
+        string(pattern="".join(f"(?=.*{n:02}-)" for n in range(26)), maxLength=30),
+        "The output schema",
+    ),
     "unrolling": (string(pattern="((a{1000}){1000}){1000}"), "pattern that is too large"),
     "broken pattern": (string(pattern="(["), "pattern that is not valid"),
     "unknown type": (record(a={"type": "str"}), '"str" is not a type'),
@@ -145,6 +155,25 @@ def test_the_model_writes_the_values(chat):
     for choice in reply.choices:
         assert b"".join(bytes(token.bytes) for token in choice.logprobs.content).decode() == choice.message.content
         assert any(token.logprob < 0 for token in choice.logprobs.content)
+
+
+def test_the_model_writes_a_pattern_under_its_mask(chat):
+    reply = chat("Give me one.", record(code=string(pattern=r"^[A-Z]{3}-\d{4}$")), n=16, temperature=2)
+    codes = {json.loads(choice.message.content)["code"] for choice in reply.choices}
+    assert len(codes) > 4
+    assert all(re.fullmatch(r"[A-Z]{3}-[0-9]{4}", code) for code in codes)
+
+
+def test_an_unfamiliar_field_gets_a_placeholder_that_names_it(instance):
+    value = instance(record(weapon=string(), root_causes=array(string())))
+    assert value["weapon"].endswith(" weapon")
+    assert all("root cause" in cause for cause in value["root_causes"])
+
+
+def test_a_pattern_in_the_prompt_that_runs_out_of_time_does_not_change_the_answer(chat):
+    schema = json.dumps(record(a=REFUSED["backtracking"][0]))
+    with pytest.raises(openai.BadRequestError, match="takes too long"):
+        chat(f"Return JSON for this schema: {schema}", response_format={"type": "json_object"})
 
 
 def test_a_token_limit_cuts_json(chat):

@@ -5,14 +5,9 @@ import pydantic
 import pytest
 
 from tests.agents.schemas import array, integer, record, string, validate
+from tests.agents.tools import calls_in, tool
 
 NUMBER = {"type": "number"}
-
-
-def tool(name, description="", optional=None, /, **required):
-    schema = record(**required)
-    schema["properties"] = schema["properties"] | (optional or {})
-    return {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
 
 
 WEATHER = tool(
@@ -35,37 +30,6 @@ TOOLS = [
     tool("read_file", "", path=string()),
     tool("lookup", "Find a person's favourite colour", person=string()),
 ]
-
-
-def calls_in(reply):
-    calls = reply.choices[0].message.tool_calls or []
-    return [(call.function.name, json.loads(call.function.arguments)) for call in calls]
-
-
-@pytest.fixture
-def run(chat):
-    """An agent's loop. Gives the calls of each round, and the text at the end. A tool without a result ends it."""
-
-    def loop(prompt, tools, results, messages=None, **settings):
-        messages = [] if messages is None else messages
-        messages.append({"role": "user", "content": prompt})
-        rounds = []
-        for _ in range(12):
-            reply = chat(messages, tools=tools, **settings)
-            message = reply.choices[0].message
-            messages.append(message.to_dict())
-            if not message.tool_calls:
-                return rounds, message.content
-            rounds.append(calls_in(reply))
-            for call in message.tool_calls:
-                result = results.get(call.function.name, "Done.")
-                result = result.pop(0) if isinstance(result, list) else result
-                messages.append({"role": "tool", "tool_call_id": call.id, "content": result or "Accepted."})
-                if result is None:
-                    return rounds, None
-        pytest.fail(f"The loop did not end: {rounds}")
-
-    return loop
 
 
 def names(rounds):

@@ -1,4 +1,8 @@
-"""What the model answers when no rule does: text, reasoning, structured output and tool calls."""
+"""What the model answers when no rule does: text, reasoning, structured output and tool calls.
+
+Start at answer.py. For a tool call, tools/ chooses the tool. For any JSON, schema/ plans a valid instance, taking
+values that language/ finds in the conversation, and structured.py has the model fill the plan's blanks.
+"""
 
 from mockmodel.replies.generated.answer import draft
 from mockmodel.replies.generated.prose import reasoning

@@ -1,7 +1,6 @@
 """Decides what kind of answer a conversation gets.
 
-What tools and schemas need is imported on first use, as it is slow to load. Planning runs in a thread, so that a
-hard schema holds up no other request.
+What tools and schemas need is imported on first use, as it is slow to load.
 """
 
 import asyncio
@@ -17,6 +16,7 @@ from mockmodel.errors import ApiError
 from mockmodel.model import Model
 from mockmodel.replies.generated import prose
 from mockmodel.replies.generated.json_mode import asks_for_schema
+from mockmodel.replies.generated.schema.effort import without_blocking
 
 T = TypeVar("T")
 
@@ -78,11 +78,11 @@ async def _message(model: Model, conversation: Conversation, choice: int) -> Par
 
 
 async def _planned(plan: Callable[..., T], *arguments: object) -> T:
-    """Runs in a thread, and only once for all the choices of a request, as they have the same plan."""
+    """Runs only once for all the choices of a request, as they have the same plan."""
     key = (plan, *map(id, arguments))
     if key not in _planning:
         # The callback holds the arguments, so that their ids stay theirs until the entry is gone.
-        _planning[key] = asyncio.ensure_future(asyncio.to_thread(plan, *arguments))
+        _planning[key] = asyncio.ensure_future(without_blocking(partial(plan, *arguments)))
         _planning[key].add_done_callback(partial(_forget, key, arguments))
     result: T = await asyncio.shield(_planning[key])
     return result

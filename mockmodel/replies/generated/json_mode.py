@@ -8,8 +8,8 @@ from itertools import islice
 from typing import Any
 
 from mockmodel.chat import Conversation
-from mockmodel.replies.generated.kinds import UNKNOWN, kind_of
-from mockmodel.replies.generated.words import FILLER
+from mockmodel.replies.generated.language.kinds import UNKNOWN, kind_of
+from mockmodel.replies.generated.language.words import FILLER
 
 _READ_CHARACTERS = 20_000
 _NAME = r"['\"`]?[A-Za-z_]\w{0,40}['\"`]?(?: \([^()\n]{1,60}\))?"

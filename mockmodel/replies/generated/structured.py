@@ -1,8 +1,8 @@
 """JSON for a schema: it is planned, the model fills the blanks under a grammar mask, and the result is validated."""
 
-import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -11,11 +11,11 @@ from mockmodel.chat import Conversation, Logprob, Part, PartKind
 from mockmodel.errors import ApiError
 from mockmodel.model import Job, Model, job_seed
 from mockmodel.model.grammar import Grammar
-from mockmodel.replies.generated.clues import Clues
 from mockmodel.replies.generated.json_mode import wished_schemas
+from mockmodel.replies.generated.language.clues import Clues
 from mockmodel.replies.generated.schema.checking import is_valid
 from mockmodel.replies.generated.schema.complaints import lessons
-from mockmodel.replies.generated.schema.effort import bounded
+from mockmodel.replies.generated.schema.effort import OutOfTimeError, bounded, without_blocking
 from mockmodel.replies.generated.schema.node import Node
 from mockmodel.replies.generated.schema.plan import Plan, filled, segments
 from mockmodel.replies.generated.schema.planner import Planner
@@ -46,8 +46,11 @@ def plan_output(conversation: Conversation) -> Planned:
     given = conversation.output.schema if conversation.output else None
     *wished, last = wished_schemas(conversation) if given is None else [given]
     for schema in wished:
-        with suppress(ApiError):
+        try:
             return plan_json("The schema in the prompt", schema, State(clues, lessons=learned))
+        except ApiError as error:
+            if isinstance(error.__cause__, OutOfTimeError):
+                raise  # trying the next one would let the clock choose the answer
     return plan_json("The output schema", last, State(clues, lessons=learned))
 
 
@@ -71,7 +74,7 @@ async def write(model: Model, conversation: Conversation, planned: Planned, choi
         part = Part("text", model.tokenizer.pieces(written.tokens), logprobs=written.logprobs)
         if not is_object:
             part = certain(model, part.text[len(fixed[0]) : -1], top_logprobs)
-        if await asyncio.to_thread(_is_instance, part.text, planned.root):
+        if await without_blocking(partial(_is_instance, part.text, planned.root)):
             return replace(part, kind=kind, name=planned.tool)
     # The model has no say, or its words broke a condition. The plan's samples were validated already.
     part = certain(model, msgspec.json.encode(filled(planned.plan)).decode(), top_logprobs)

@@ -1,14 +1,21 @@
 """The part of a conversation that is still open: what the user asked last, and what tools have done about it since."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from mockmodel.chat import Conversation, Message, ToolCall
+from mockmodel.replies.generated.language.words import shortened
+
+_CHANGE_OF_MIND = re.compile(
+    r"\b(?:never ?mind|forget (?:it|that)|scratch that|esquece|deixa pra lá)\b\W*", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
 class Turn:
     request: str
+    system: str
     calls: tuple[ToolCall, ...]  # made since the request
     results: tuple[Message, ...]
     rounds: int  # how often tools have been called since the last answer
@@ -32,12 +39,24 @@ def open_turn(conversation: Conversation, output_tools: Collection[str] = ()) ->
             break
         rounds += message.role == "assistant" and messages[index - 1].role != "assistant"
     return Turn(
-        request="\n".join([message.text for message in reversed(messages[start : end + 1])]),
+        request=_request(messages[start : end + 1]),
+        system=shortened("\n".join([message.text for message in messages[:start] if message.role == "system"])),
         calls=tuple([call for message in since for call in message.tool_calls]),
         results=tuple([message for message in since if message.role == "tool"]),
         rounds=rounds,
         earlier=messages[:start],
     )
+
+
+def _request(asked: tuple[Message, ...]) -> str:
+    """The user's last messages, the latest first, without what was taken back."""
+    texts = []
+    for message in reversed(asked):
+        *withdrawn, text = _CHANGE_OF_MIND.split(shortened(message.text))
+        texts.append(text)
+        if withdrawn:
+            break
+    return shortened("\n".join(texts))
 
 
 def _is_aside(messages: tuple[Message, ...], index: int) -> bool:

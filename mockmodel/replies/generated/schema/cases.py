@@ -124,12 +124,17 @@ def _violations(node: Node) -> list[Node]:
     for index, inner in enumerate(node.get("prefixItems", ())):
         spend(index)
         ways.append(Node(type=["array"], minItems=index + 1, prefixItems=[*[ANYTHING] * index, negated(inner)]))
-    if "items" in node:
-        ways.append(Node(type=["array"], contains=negated(node["items"])))
+    for keyword in ("items", "unevaluatedItems"):
+        if keyword in node:
+            beyond = [*[ANYTHING] * len(node.get("prefixItems", ())), negated(node[keyword])]
+            ways.append(Node(type=["array"], minItems=len(beyond), prefixItems=beyond))
+            ways.append(Node(type=["array"], contains=negated(node[keyword])))
     if "contains" in node:
         ways.append(Node(type=["array"], items=negated(node["contains"])))
-    if "additionalProperties" in node or "unevaluatedProperties" in node:
-        ways.append(Node(type=["object"], minProperties=len(node.get("properties", ())) + 1))
+    for keyword in ("additionalProperties", "unevaluatedProperties"):
+        if keyword in node:
+            ways.append(Node(type=["object"], required=["extra"], properties={"extra": negated(node[keyword])}))
+            ways.append(Node(type=["object"], minProperties=len(node.get("properties", ())) + 1))
     if "not" in node:
         ways.append(node["not"])
     if "if" in node:

@@ -7,8 +7,8 @@ from jsonschema import Draft202012Validator, ValidationError, validators
 
 from mockmodel.replies.generated.schema import formats
 from mockmodel.replies.generated.schema.effort import bounded, spend
+from mockmodel.replies.generated.schema.matching import matches
 from mockmodel.replies.generated.schema.node import ANYTHING, Node, identity
-from mockmodel.replies.generated.schema.patterns import matches
 from mockmodel.replies.generated.schema.reading import read_schema
 
 Errors = Iterator[ValidationError]
@@ -40,11 +40,10 @@ def _pattern(validator: Any, pattern: str, value: Any, node: Node) -> Errors:
 
 
 def _format(validator: Any, name: str, value: Any, node: Node) -> Errors:
-    pattern = formats.PATTERNS.get(name)
-    if pattern is None or not isinstance(value, str) or matches(pattern, value):
+    if not isinstance(value, str) or formats.is_surely(name, value):
         return
     # The patterns leave out some valid values, so a member of an enum is trusted unless a surer one stands beside it.
-    if value not in node.listed or any(matches(pattern, other) for other in node.listed[value][:50]):
+    if value not in node.listed or any(formats.is_surely(name, other) for other in node.listed[value][:50]):
         yield ValidationError(f"{value!r} is not in the format {name}")
 
 

@@ -6,7 +6,7 @@ Frameworks drop keywords that a provider does not take, check them anyway, and s
 import re
 from collections.abc import Iterable
 
-from mockmodel.replies.generated.clues import shortened
+from mockmodel.replies.generated.language.words import shortened
 from mockmodel.replies.generated.schema.node import Node
 
 # As text, a field's path stands on the line above its message. As JSON, they are "loc" and "msg".

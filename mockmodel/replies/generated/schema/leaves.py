@@ -5,25 +5,29 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from mockmodel.model.grammar import LONGEST_WORD
-from mockmodel.replies.generated.clues import Clue
-from mockmodel.replies.generated.kinds import Kind
+from mockmodel.model.grammar import LONGEST_WORD, Matching, Sentence
+from mockmodel.replies.generated.language.clues import Clue
+from mockmodel.replies.generated.language.kinds import Kind
+from mockmodel.replies.generated.language.words import labels_of, words
 from mockmodel.replies.generated.schema import formats
 from mockmodel.replies.generated.schema.cases import Case
 from mockmodel.replies.generated.schema.checking import first_error
 from mockmodel.replies.generated.schema.effort import CHARACTERS_PER_STEP, spend
 from mockmodel.replies.generated.schema.node import each, size_range
-from mockmodel.replies.generated.schema.plan import Blank, Plan
+from mockmodel.replies.generated.schema.patterns import terms_like
+from mockmodel.replies.generated.schema.plan import Blank, Plan, one_of
 from mockmodel.replies.generated.schema.scalars import USUAL_NUMBERS, USUAL_WORDS, numbers, strings
-from mockmodel.replies.generated.schema.spot import Spot, State, suited
-from mockmodel.replies.generated.words import stems
+from mockmodel.replies.generated.schema.spot import Spot, State
+from mockmodel.replies.generated.schema.suiting import suited
 
 MAX_BLANKS = 32  # past these the model is not asked, which keeps a huge instance quick
 _MOST_FROM_CLUES = 64
 _MOST_OPTIONS = 6
 _MOST_WORDS = 20
 _LONGEST_OPTION = 200
+_LONGEST_MATCH = 64
 _EXAMPLE = re.compile(r"(?:e\.g\.|for example|such as)[,:]? ['\"`]?([\w /+:@,-]{2,40}?)['\"`]?(?:$|[.;)]| or )")
+_STAND_INS = ("sample", "example", "typical", "standard", "basic", "general")
 _RESTRICTIONS = ("pattern", "not", "if", "oneOf")
 
 
@@ -36,7 +40,7 @@ def members(state: State, case: Case, spot: Spot) -> Iterator[Plan]:
     found = []
     for member in searched:
         clue = given.get(member) if isinstance(member, str | int | float) and member is not True else None
-        if clue := state.clues.mention(member) or (clue if clue and clue.labels & stems(spot.key[:80]) else None):
+        if clue := state.clues.mention(member) or (clue if clue and clue.labels & labels_of(spot.key) else None):
             found.append((clue, member))
     yield from _from_clues(state, sorted(found, key=lambda pair: pair[0].place))
     if not spot.needs_clue:
@@ -50,12 +54,14 @@ def scalars(state: State, case: Case, spot: Spot, type_name: str) -> Iterator[Pl
         yield from [None] * (not spot.needs_clue)
         return
     description = " ".join(each(case, "description"))[:300]
-    by_format = [formats.KINDS[name] for name in each(case, "format") if name in formats.KINDS]
-    kind = by_format[0] if by_format and type_name == "string" else spot.kind(description, type_name != "string")
-
+    kind = spot.kind(description, type_name != "string")
+    for name in each(case, "format") if type_name == "string" else ():
+        # A name may say more than the format: a deadline is a date that lies ahead.
+        if name in formats.KINDS and not any(formats.is_surely(name, str(value)) for value in kind.usual):
+            kind = formats.KINDS[name]
     if state.leaves < _MOST_FROM_CLUES:
         spend(len(state.clues.all) // 8)
-        yield from _from_clues(state, suited(state.clues, spot, kind, type_name, state.is_call)[:12])
+        yield from _from_clues(state, _said(state, spot, kind, type_name))
     if spot.needs_clue:
         return
     yield from _suggested(state, case)
@@ -72,19 +78,38 @@ def scalars(state: State, case: Case, spot: Spot, type_name: str) -> Iterator[Pl
         yield from numbers(case, whole)
 
 
+def _said(state: State, spot: Spot, kind: Kind, type_name: str) -> list[tuple[Clue, Any]]:
+    """What the conversation gives for this field, the best first."""
+    found = suited(state, spot, kind, type_name)[:12]
+    if type_name == "boolean" and state.is_call:
+        return found + [(clue, clue.value) for clue in state.clues.switch(spot.key)]
+    # A kind that has no form of its own, such as a colour, is known by its usual values.
+    named = [] if kind.clues else [clue for value in kind.usual if (clue := state.clues.mention(value))]
+    return [(clue, clue.value) for clue in named] + found
+
+
 def _strings(state: State, case: Case, spot: Spot, kind: Kind) -> Iterator[Plan]:
     shortest, longest = size_range(case, "Length")
-    words = int(min(_MOST_WORDS, longest / LONGEST_WORD))
-    free = not kind.usual and words and shortest <= 1 and not any(each(case, keyword) for keyword in _RESTRICTIONS)
-    if free and state.leaves < MAX_BLANKS:
-        yield Blank(USUAL_WORDS[spot.item % len(USUAL_WORDS)], words=words)
-    usual = kind.usual or USUAL_WORDS
+    is_open = state.leaves < MAX_BLANKS
+    room = int(min(_MOST_WORDS, longest / LONGEST_WORD))
+    usual = kind.usual or _placeholders(spot.key)
+    unrestricted = room and shortest <= 1 and not any(each(case, keyword) for keyword in _RESTRICTIONS)
+    # The model can write a sentence, but it has nothing to say under a name such as "weapon".
+    if is_open and unrestricted and not kind.usual and (kind.is_prose or not spot.key):
+        yield Blank(usual[spot.item % len(usual)], Sentence(room))
     # Neighbours draw on different halves, so that a trip does not go from Paris to Paris.
     yield from _choice(state, case, spot, usual if spot.items > 1 else usual[state.leaves % 2 :: 2])
-    yield from usual
-    others = strings(case)
-    first = list(islice(others, 3 if each(case, "pattern") and state.leaves < MAX_BLANKS else 1))
-    yield from chain(_choice(state, case, spot, first), first, others)
+    yield from chain(usual, USUAL_WORDS)
+    patterns = each(case, "pattern")
+    for text in strings(case):
+        is_free = is_open and len(patterns) == 1 and len(text) <= _LONGEST_MATCH and not each(case, "format")
+        terms = terms_like(text, patterns[0], shortest, longest) if is_free else None
+        yield Blank(text, Matching(terms)) if terms else text
+
+
+def _placeholders(key: str) -> tuple[str, ...]:
+    noun = re.sub(r"(?<=\w\w[^isue])s$", "", " ".join([word for word in words(key)[-3:] if word not in USUAL_WORDS]))
+    return tuple([f"{word.title()} {noun}" for word in _STAND_INS]) if len(noun) > 2 else USUAL_WORDS
 
 
 def _from_clues(state: State, found: list[tuple[Clue, Any]]) -> Iterator[Plan]:
@@ -110,5 +135,5 @@ def _choice(state: State, case: Case, spot: Spot, options: Iterable[Any], most: 
     for share in (options[start :: spot.items], options):
         valid = (option for option in share if first_error(case, option) is None)
         if chosen := tuple(islice(valid, most if is_open else 1)):
-            return [Blank(chosen[0], chosen) if len(chosen) > 1 else chosen[0]]
+            return [one_of(chosen)]
     return []

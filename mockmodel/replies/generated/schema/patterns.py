@@ -1,175 +1,120 @@
-"""Regular expressions from schemas: matching them in bounded time, and finding strings that match."""
+"""Finds strings that match a schema's patterns, by walking through llguidance's grammar for them.
+
+The grammar is an intersection of Lark terms. llguidance's JSON Schema grammar would be shorter to write, but it has no
+lookaheads, and gives up on an email with a length or a pattern.
+"""
 
 import string
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import count
-from math import inf
+from math import inf, prod
 from random import Random
 
 import regex
-from llguidance import LLMatcher, LLParserLimits, LLTokenizer
+from llguidance import LLMatcher, LLParserLimits, LLTokenizer, regex_to_lark
 
-from mockmodel.replies.generated.schema.effort import MAX_STRING_LENGTH, SchemaError, spend, timed
+from mockmodel.replies.generated.schema.effort import MAX_STRING_LENGTH, may_be_slow, spend, timed
+from mockmodel.replies.generated.schema.matching import Group, compiled, matches, parsed
 
-MAX_PATTERN_SIZE = 10_000
-
-# An escape, a class, a group's opening, a count, or one character.
-_SYMBOL = regex.compile(
-    r"\\[pPux]\{[^}]{0,40}\}|\\k<\w+>|\\.|\[\^?+(?:\\.|[^\]\\])*+\]"
-    r"|\(\?(?:<?[=!]|P?<\w+>|[a-z-]*:|>)|\(\?(?:[a-z]+|P=\w+)\)|\{(?:\d{1,9},?\d{0,9}|,\d{1,9})\}|.",
-    regex.DOTALL,
-)
-_COUNT = regex.compile(r"\{(\d*),?\d*\}")
-_ANCHORS = ("^", "$", r"\A", r"\Z", r"\z", r"\b", r"\B")
-_ANY = "(?s:.)"
-_ASCII = {r"\d": "0-9", r"\w": "0-9A-Za-z_"}
-_LIMITS = LLParserLimits(initial_lexer_fuel=2_000_000, step_lexer_fuel=2_000_000, verbose_errors=False)
-
-_LOWER, _UPPER, _DIGITS = (text.encode() for text in (string.ascii_lowercase, string.ascii_uppercase, "1234567890"))
-_MARKS = b"@.-_:/ !#$%&*+,;=?'()<>[]^`{|}~\"\\"
-_OTHERS = bytes([*range(0xE4, 0xEA), *range(0x80, 0x100), 10, 9, *range(0x80)])
+_PLAIN, _ANY = r"[ !#-\[\]-~]", "(?s:.)"  # plain characters need no escape in JSON
+_MOST_MISSES = 40
+_SIMPLE_LENGTH = 200
+_MOST_BRANCHES = 100_000
 _COMFORTABLE_LENGTH = 6
-
-Tree = list["str | Tree"]  # a group is a list that starts with its opening
-
-
-def matches(pattern: str, text: str) -> bool:
-    spend(1 + len(text) // 200)
-    with timed(pattern) as seconds:
-        return _compiled(pattern).search(text, timeout=seconds, concurrent=True) is not None
-
-
-@lru_cache(64)
-def _compiled(pattern: str) -> regex.Pattern[str]:
-    # The regex library writes out every counted repetition, so their product must be known first.
-    if len(pattern) > MAX_PATTERN_SIZE or _unrolled_size(_parsed(pattern)) > MAX_PATTERN_SIZE:
-        raise SchemaError(f"has a pattern that is too large: {pattern[:80]!r}")
-    try:
-        return regex.compile("".join(map(_for_python, _SYMBOL.findall(pattern))), cache_pattern=False)
-    except (regex.error, ValueError, KeyError) as error:
-        raise SchemaError(f"has a pattern that is not valid: {pattern[:80]!r} ({error})") from None
-
-
-def _for_python(symbol: str) -> str:
-    if symbol.startswith(r"\k<"):
-        return rf"\g{symbol[2:]}"
-    symbol = regex.sub(r"\\u\{(\w{1,6})\}", lambda code: rf"\U{code[1]:0>8}", symbol) if "u{" in symbol else symbol
-    return {"[^]": _ANY, "[]": "(?!)"}.get(symbol, symbol)
-
-
-def _parsed(pattern: str) -> Tree:
-    open_groups: list[Tree] = [["(?:"]]
-    for symbol in _SYMBOL.findall(pattern):
-        if symbol[0] == "(" and symbol[-1] != ")":
-            open_groups[-1].append(group := [symbol])
-            open_groups.append(group)
-        elif symbol == ")" and len(open_groups) > 1:
-            open_groups.pop()
-        else:
-            open_groups[-1].append(symbol)
-    return open_groups[0]
-
-
-def _unrolled_size(group: Tree) -> int:
-    sizes = [1]
-    for item in group[1:]:
-        if isinstance(item, list):
-            sizes.append(_unrolled_size(item))
-        elif times := _COUNT.fullmatch(item):
-            sizes[-1] *= int(times[1] or 0) + 1
-        else:
-            sizes.append(1)
-    return sum(sizes)
+_LIMITS = LLParserLimits(initial_lexer_fuel=2_000_000, step_lexer_fuel=2_000_000, verbose_errors=False)
+_NO_FORCING = '%llguidance {"no_forcing": true}'  # looking for forced text at every byte would take quadratic time
+_ALPHANUMERIC = [text.encode() for text in (string.ascii_lowercase, string.ascii_uppercase, "1234567890")]
+_MARKS = b"@.-_:/ !#$%&*+,;=?'()<>[]^`{|}~\"\\"
+_OTHERS = [bytes(range(0xE4, 0xEA)), bytes(range(0x80, 0x100)), bytes(range(0x80))]  # Chinese comes first
+_STARTS, _ENDS = {"^", r"\A", r"\b"}, {"$", r"\Z", r"\z", r"\b"}
+_RESPELLED = dict.fromkeys([*_STARTS, *_ENDS, r"\B"], "")
+_RESPELLED |= {"[^]": _ANY, "(?>": "(?:", r"\<": "<", r"\>": ">", "{": r"\{", "}": r"\}"}
+_REFERENCE = regex.compile(r"\\([1-9])|\\k<(\w+)>|\(\?P=(\w+)\)")
+_BRANCH = regex.compile(r"(?<![\\(])[|*+?{]")
+_INEXACT = regex.compile(rf"{_REFERENCE.pattern}|\(\?<?[=!]|\\[bB]")
 
 
 def samples(patterns: Sequence[str], shortest: int, longest: float) -> Iterator[str]:
-    """Short strings that probably match every pattern, the same ones each time. The caller checks them.
-
-    llguidance has no lookarounds or backreferences. Lookaheads at the start are intersected, and the rest is loosened.
-    """
-    for pattern in patterns:
-        _compiled(pattern)
-    for alphabet in ("[ -~]", _ANY):
-        terms = [term for pattern in patterns for term in _terms(pattern, alphabet)]
-        for slack in (12, 24, 48, 128, 512, inf):
-            most = min(longest, shortest + slack)
-            length = f"/{alphabet}{{{shortest},{'' if most == inf else most}}}/"
-            grammar = f"start: TEXT\nTEXT: {' & '.join(terms if most == inf and not shortest else [*terms, length])}"
-            for seed in count():
-                text, steps = _walk(grammar, seed, patterns[0])
-                spend(steps)
-                if text is not None:
-                    yield text
-                elif not seed:
-                    break
-            if most == longest:
+    """Strings that match every pattern, the same ones each time. Plain and short ones come first."""
+    may_be_slow()
+    limits = [min(longest, shortest + slack) for slack in (12, 24, 48, 128, 512)]
+    attempts = [(alphabet, most) for alphabet in (_PLAIN, _ANY) for most in limits] + [(_ANY, longest)]
+    for alphabet, most in dict.fromkeys(attempts):
+        terms, misses = _terms(patterns, alphabet, shortest, most), 0
+        for seed in count():
+            text, steps = _walk(terms, seed, patterns[0])
+            spend(steps)
+            if text is None or misses == _MOST_MISSES:
                 break
+            if all(matches(pattern, text) for pattern in patterns):
+                yield text
+            else:  # it broke something that the grammar lacks, such as a backreference
+                misses += 1
 
 
-def _terms(pattern: str, alphabet: str) -> Iterator[str]:
-    """Lark terms for one pattern, to be intersected."""
-    rest = f"{alphabet}*"
-    body, groups = _parsed(pattern)[1:], dict[str, str]()
+def terms_like(sample: str, pattern: str, shortest: int, longest: float) -> str | None:
+    """A grammar under which the model can write a plain match of about this sample's length, for a simple pattern."""
+    if len(pattern) > _SIMPLE_LENGTH or _INEXACT.search(pattern) or not regex.fullmatch(f"{_PLAIN}+", sample):
+        return None
+    return _terms([pattern], _PLAIN, max(shortest, min(len(sample), 3)), min(longest, len(sample) + 4))
+
+
+def _terms(patterns: Sequence[str], alphabet: str, shortest: int, longest: float) -> str:
+    terms = [term for pattern in patterns for term in _pattern_terms(pattern, f"{alphabet}*")]
+    # llguidance multiplies out the branches of an intersection before it looks at its limits.
+    while len(terms) > 1 and prod([1 + len(_BRANCH.findall(term)) for term in terms]) > _MOST_BRANCHES:
+        del terms[len(terms) // 2 :]  # the walks must meet these by chance
+    if shortest or longest < inf:
+        terms.append(f"/{alphabet}{{{shortest},{longest if longest < inf else ''}}}/")
+    return " & ".join(terms)
+
+
+def _pattern_terms(pattern: str, anything: str) -> Iterator[str]:
+    """One for each lookahead at the start, as in rules for passwords, and one for the rest."""
+    compiled(pattern)  # refuses one that is broken or too large
+    body = parsed(pattern)[1:]
     while len(body) == 1 and isinstance(body[0], list) and body[0][0] in ("(", "(?:"):
         body = body[0][1:]
+
+    def term(items: Group, before: str) -> str:
+        after = "" if _has(items, _ENDS) else anything
+        return f"/{before}(?:{regex_to_lark(_written(items, {}), 'dw')}){after}/"
+
     for item in body if "|" not in body else ():
         if isinstance(item, list) and item[0] in ("(?=", "(?!"):
-            ahead = _loosened(["(?:", *item[1:]], alphabet, groups) + ("" if item[-1] == "$" else rest)
-            yield f"/{ahead}/" if item[0] == "(?=" else f"~/{ahead}/"
-        elif item not in _ANCHORS:
+            yield ("~" if item[0] == "(?!" else "") + term(item[1:], "")
+        elif not _has([item], _STARTS):
             break
-    symbols = set(_SYMBOL.findall(pattern))
-    before = "" if symbols & {"^", r"\A", r"\b"} else rest
-    after = "" if symbols & {"$", r"\Z", r"\z", r"\b"} else rest
-    yield f"/{before}{_loosened(['(?:', *body], alphabet, groups)}{after}/"
+    yield term(body, "" if _has(body, _STARTS) else anything)
 
 
-def _loosened(group: Tree, alphabet: str, groups: dict[str, str]) -> str:
-    """A group in llguidance's syntax, without its assertions. A backreference repeats its group's expression."""
-    opening = str(group[0])
-    if opening[-1] in "=!":
-        return "(?:)"
-    names = []
-    if opening == "(" or (opening[-1] == ">" and opening != "(?>"):
-        names = [str(sum(map(str.isdigit, groups)) + 1), opening.strip("(?>").partition("<")[2] or "("]
-        groups[names[0]] = ""
+def _has(items: Group, anchors: set[str]) -> bool:
+    return any(_has(item, anchors) if isinstance(item, list) else item in anchors for item in items)
+
+
+def _written(items: Group, groups: dict[str, str]) -> str:
+    """Without anchors and lookarounds. A backreference repeats its group, which `groups` notes on the way."""
     parts = []
-    for item in group[1:]:
-        if isinstance(item, list):
-            parts.append(_loosened(item, alphabet, groups))
-        elif reference := regex.fullmatch(r"\\([1-9])|\\k<(\w+)>|\(\?P=(\w+)\)", item):
+    for item in items:
+        if isinstance(item, str) and (reference := _REFERENCE.fullmatch(item)):
             parts.append(groups.get(reference[reference.lastindex or 1], ""))
             spend(len(parts[-1]))
-        else:
-            parts.append(_for_llguidance(item, alphabet))
-    text = f"{opening if opening.endswith(':') else '(?:'}{''.join(parts)})"
-    groups.update(dict.fromkeys(names, text))
-    return text
+        elif isinstance(item, str):
+            parts.append(_respelled(item))
+        elif (opening := str(item[0]))[-1] not in "=!":
+            name = regex.fullmatch(r"\((?:\?P?<(\w+)>)?", opening)
+            names = [str(sum(map(str.isdigit, groups)) + 1), name[1] or ""] if name else []
+            groups.update(dict.fromkeys(names, ""))
+            parts.append(f"{'(' if name else _RESPELLED.get(opening, opening)}{_written(item[1:], groups)})")
+            groups.update(dict.fromkeys(names, parts[-1]))
+    return "".join(parts)
 
 
-def _for_llguidance(symbol: str, alphabet: str) -> str:
-    if symbol in _ANCHORS:
-        return ""
-    if symbol in (".", "[^]"):
-        return alphabet
-    if symbol in _ASCII:
-        return f"[{_ASCII[symbol]}]"
-    if symbol[0] == "[" and len(symbol) > 1:
-        return f"[{regex.sub(_IN_CLASS, lambda found: _literal(found[0]), symbol[1:-1])}]"
-    if symbol.startswith("{,"):
-        return f"{{0{symbol[1:]}"
-    return _literal(symbol) if symbol in "/{}]\n\r" or (symbol[0] == "\\" and len(symbol) == 2) else symbol
-
-
-_IN_CLASS = regex.compile(r"\\[pPux]\{[^}]*\}|(?<=\\[dws])-|\\.|[\[/&~\n\r]", regex.DOTALL)
-
-
-def _literal(symbol: str) -> str:
-    """Dialects differ on which punctuation may be escaped, and all of them read a code."""
-    if symbol in _ASCII or len(symbol) > 2 or symbol[-1].isalnum():
-        return _ASCII.get(symbol, symbol)
-    return rf"\x{{{ord(symbol[-1]):x}}}"
+def _respelled(symbol: str) -> str:
+    if symbol[0] == "[" and symbol not in _RESPELLED:  # in llguidance's classes, these three are operators
+        return "[" + regex.sub(r"\\.(*SKIP)(*FAIL)|[\[&~]", r"\\\g<0>", symbol[1:])
+    return f"{{0{symbol[1:]}" if symbol.startswith("{,") else _RESPELLED.get(symbol, symbol)
 
 
 @cache
@@ -178,33 +123,29 @@ def _bytes_tokenizer() -> LLTokenizer:
 
 
 @lru_cache(256)
-def _walk(grammar: str, seed: int, pattern: str) -> tuple[str | None, int]:
+def _walk(terms: str, seed: int, pattern: str) -> tuple[str | None, int]:
     """One string of the grammar, if it has any, and the steps to charge for it whether or not it was cached."""
     with timed(pattern):
-        matcher = LLMatcher(_bytes_tokenizer(), grammar, log_level=0, limits=_LIMITS)
+        matcher = LLMatcher(
+            _bytes_tokenizer(), f"{_NO_FORCING}\nstart: TEXT\nTEXT: {terms}", log_level=0, limits=_LIMITS
+        )
     random = Random(seed)
     enough = _COMFORTABLE_LENGTH + seed % 4 if seed % 8 < 6 else 0
-    classes = [_LOWER, _UPPER, _DIGITS, _MARKS, _OTHERS]
-    text, run = bytearray(), 0
+    text = bytearray()
     while not matcher.is_error() and len(text) <= MAX_STRING_LENGTH:
         if matcher.is_accepting() and (len(text) >= enough or matcher.is_stopped()):
             return text.decode(), 30 + len(text)
         with timed(pattern):
             allowed = matcher.compute_logit_bias()
-        order = classes
-        if run >= 3 and not matcher.is_accepting():  # a separator may be what the pattern is waiting for
-            order = [_MARKS, *classes] if sum([allowed[byte] > 0 for byte in _MARKS]) < 8 else classes
-        elif seed > 8:
-            order = [*random.sample(classes[:3], 3), *classes[3:]]
-        for characters in order:
-            if options := [byte for byte in characters if allowed[byte]]:
-                # One walk takes the first option, so that a backreference gets its group's text again.
-                byte = options[0] if seed == 3 or (characters is _MARKS and seed < 4) else random.choice(options)
-                break
-        else:
+        classes = [*(random.sample(_ALPHANUMERIC, 3) if seed > 8 else _ALPHANUMERIC), _MARKS, *_OTHERS]
+        waiting = len(text) > 2 and text[-3:].isalnum() and not matcher.is_accepting()
+        if waiting and sum([allowed[byte] > 0 for byte in _MARKS]) < 8:
+            classes.insert(0, _MARKS)  # a separator may be what the pattern is waiting for
+        options = next(filter(None, ([byte for byte in group if allowed[byte]] for group in classes)), None)
+        if not options:
             break
-        run = 0 if characters is _MARKS else run + 1
-        text.append(byte)
-        matcher.consume_token(byte)
+        # One walk takes the first option, so that a backreference gets its group's text again.
+        text.append(options[0] if seed == 3 or (seed < 3 and options[0] in _MARKS) else random.choice(options))
+        matcher.consume_token(text[-1])
     # Any other end means that the library ran to one of its own limits, or could not read the pattern.
     return None, 100 if "NoExtension" in matcher.get_error() else 5000

@@ -6,11 +6,14 @@ A grammar alone cannot do this: it enforces only some keywords, and lets a model
 from collections.abc import Iterator, Sequence
 from math import inf
 
-from mockmodel.replies.generated.schema import containers, leaves
+from mockmodel.replies.generated.schema import leaves
+from mockmodel.replies.generated.schema.arrays import arrays
 from mockmodel.replies.generated.schema.cases import Case, cases, is_entangled, remedy, types
 from mockmodel.replies.generated.schema.checking import first_error
+from mockmodel.replies.generated.schema.children import COMFORTABLE_DEPTH, OVERDRAFT
 from mockmodel.replies.generated.schema.effort import CHARACTERS_PER_STEP, MAX_DEPTH, SchemaError, spend
 from mockmodel.replies.generated.schema.node import Node, each
+from mockmodel.replies.generated.schema.objects import objects
 from mockmodel.replies.generated.schema.plan import Plan, filled
 from mockmodel.replies.generated.schema.spot import Spot, State
 
@@ -65,7 +68,7 @@ class Planner:
                     state.leaves += not built
                     met = True
                     # Among conditions, the model's choice of one option could break another value.
-                    yield filled(plan, keep_words=not any(each(case, "uniqueItems"))) if built else plan
+                    yield filled(plan, keep_sentences=not any(each(case, "uniqueItems"))) if built else plan
                     misses, before = 0, (state.used, state.room, state.leaves)
                     continue
                 state.used, state.room, state.leaves = before
@@ -88,21 +91,21 @@ class Planner:
             names.sort(key=lambda name: name in ("object", "array"))
         for name in names:
             if name == "object":
-                yield containers.objects(self, case, spot), True
+                yield objects(self, case, spot), True
             elif name == "array":
-                yield containers.arrays(self, case, spot), True
+                yield arrays(self, case, spot), True
             else:
                 yield leaves.scalars(self.state, case, spot, name), False
 
     def _arranged(self, branches: list[Node], spot: Spot) -> list[Node]:
         """The smallest branch when space is short. Otherwise one that the prompt names, and null last."""
-        if spot.lean or len(spot.path) > containers.COMFORTABLE_DEPTH:
+        if spot.lean or len(spot.path) > COMFORTABLE_DEPTH:
             return sorted(branches, key=lambda branch: (branch.weight, branch.get("type") != ["null"]))
         least = min([branch.weight for branch in branches], default=0)
         return sorted(
             branches,
             key=lambda branch: (
-                branch.weight > least + max(self.state.room, 0) + containers.OVERDRAFT,
+                branch.weight > least + max(self.state.room, 0) + OVERDRAFT,
                 branch.get("type") == ["null"],
                 not self._is_named(branch),
             ),

@@ -13,7 +13,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT4, DRAFT6, DRAFT7, DRAFT202012, specification_with
 
-from mockmodel.replies.generated.schema.effort import MAX_DEPTH, MAX_STEPS, SchemaError
+from mockmodel.replies.generated.schema.effort import MAX_DEPTH, MAX_STEPS, SchemaError, may_be_slow
 from mockmodel.replies.generated.schema.node import ANYTHING, NOTHING, TYPES, Node
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 MAX_SUBSCHEMAS = 20_000
 _CACHED_CHARACTERS = 1_000_000
+_QUICK_CHARACTERS = 4000
 
 _COUNTS = [bound + of for of in ("Length", "Items", "Properties", "Contains") for bound in ("min", "max")]
 _NUMBERS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
@@ -61,6 +62,8 @@ def _read(text: str) -> tuple[Node, int]:
 
 
 def read_schema(text: str) -> Node:
+    if len(text) > _QUICK_CHARACTERS:
+        may_be_slow()
     return _read(text)[0]
 
 

@@ -5,17 +5,25 @@ from dataclasses import dataclass
 
 from mockmodel.chat import Conversation, Tool, ToolCall
 from mockmodel.errors import ApiError
-from mockmodel.replies.generated.clues import shortened
-from mockmodel.replies.generated.tools.fit import best, fitting, is_output_tool
+from mockmodel.replies.generated.language.forms import values_in
+from mockmodel.replies.generated.language.words import shortened, topics
+from mockmodel.replies.generated.schema.effort import may_be_slow
+from mockmodel.replies.generated.tools.fit import best, fitting, is_small_talk
+from mockmodel.replies.generated.tools.profile import is_output_tool
 from mockmodel.replies.generated.turn import Turn, open_turn
 
 MAX_ROUNDS = 10
 MAX_REJECTIONS = 10
+_QUICK_TOOLS = 32
 
 _ASKS_FOR_RETRY = re.compile(
     r"try again|validation error|fix (?:the|your) (?:error|mistake)|please retry", re.IGNORECASE
 )
-_FOLLOW_UP = re.compile(r"\W*(?:(?:ok|thanks)\W+)?(?:and|what about|how about|now|same)\b.{0,60}$", re.IGNORECASE)
+_SAME = topics("same sorry")
+_FOLLOW_UP = re.compile(
+    r"\W*(?:(?:ok|thanks|great)\W+)?(?:and|(?:what|how) about|now|same|actually|sorry|no|make it|e)\b.{0,60}$",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -24,9 +32,12 @@ class Step:
     wanted: list[Tool]  # those that fit the request, whether or not they were called already
     closing: Tool | None  # what to call when the wanted ones are done; None: answer in words
     closes_with_output: bool = False
+    repeated: tuple[ToolCall, ...] = ()  # the calls that a follow-up asks for again, with a change
 
 
 def next_step(conversation: Conversation) -> Step:
+    if len(conversation.tools) > _QUICK_TOOLS:
+        may_be_slow()
     forced = conversation.tool_choice == "required"
     allowed = set(conversation.allowed_tools)
     tools = [tool for tool in conversation.tools if not allowed or tool.name in allowed]
@@ -35,7 +46,7 @@ def next_step(conversation: Conversation) -> Step:
     outputs = {tool.name: tool for tool in tools if is_output_tool(tool, forced)}
     acting = [tool for tool in tools if tool.name not in outputs]
     turn = open_turn(conversation, outputs)
-    request = shortened(turn.request)
+    request = turn.request
     attempts = [call for call in turn.calls if call.name in outputs]
     if len(attempts) >= MAX_REJECTIONS and failed_calls(turn):
         # LangChain would ask again for ever.
@@ -45,16 +56,17 @@ def next_step(conversation: Conversation) -> Step:
             f"schema does not state. Script the answer with a rule. The last complaint: {turn.results[-1].text[:300]}",
         )
     finishing = attempts or turn.rounds >= MAX_ROUNDS or (outputs and _follows_calls_in_words(turn, acting))
-    wanted = [] if finishing else _wanted(turn, request, acting)
+    wanted = [] if finishing else fitting(acting, request, turn.system)
+    repeated = () if finishing else _followed_up(turn)
+    wanted = wanted or [tool for tool in acting if any(call.name == tool.name for call in repeated)]
     if outputs and (forced or not attempts or failed_calls(turn)):
-        return Step(turn, wanted, best(list(outputs.values()), request), closes_with_output=True)
+        return Step(turn, wanted, best(list(outputs.values()), request), True, repeated)
     if not forced:
-        return Step(turn, wanted, None)
+        return Step(turn, wanted, None, repeated=repeated)
     # The tool that ends this loop is not known, so each gets its turn, starting with the one that was listed last.
     called = [call.name for call in turn.calls]
-    return Step(
-        turn, wanted, min(reversed(tools), key=lambda tool: called.count(tool.name)) if called else best(tools, request)
-    )
+    closing = min(reversed(tools), key=lambda tool: called.count(tool.name)) if called else best(tools, request)
+    return Step(turn, wanted, closing, repeated=repeated)
 
 
 def failed_calls(turn: Turn) -> list[ToolCall]:
@@ -64,13 +76,14 @@ def failed_calls(turn: Turn) -> list[ToolCall]:
     return [call for call in turn.calls if call.name == turn.results[-1].tool_name]
 
 
-def _wanted(turn: Turn, request: str, tools: list[Tool]) -> list[Tool]:
-    system = shortened("\n".join([message.text for message in turn.earlier if message.role == "system"]))
-    found = fitting(tools, request, system)
-    if not found and _FOLLOW_UP.match(request):  # "And in Rome?"
-        names = {call.name for message in turn.earlier[-6:] for call in message.tool_calls}
-        return [tool for tool in tools if tool.name in names]
-    return found
+def _followed_up(turn: Turn) -> tuple[ToolCall, ...]:
+    """The latest calls, if the request is one such as "And in Rome?"."""
+    if not _FOLLOW_UP.match(turn.request) or is_small_talk(turn.request):
+        return ()
+    values = " ".join([str(found.value) for found in values_in(turn.request)])
+    if len(topics(turn.request) - topics(values) - _SAME) > 1:  # it is about something else: "Now sing me a song"
+        return ()
+    return next((message.tool_calls for message in reversed(turn.earlier[-8:]) if message.tool_calls), ())
 
 
 def _follows_calls_in_words(turn: Turn, tools: list[Tool]) -> bool:
