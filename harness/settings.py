@@ -46,10 +46,10 @@ class Settings:
     def __post_init__(self) -> None:
         elsewhere = self.live or self.base_urls
         conflicts = {
-            "--record spends money, so it needs --live": self.record and not self.live,
+            "--record keeps what others answer, so it needs --live or --base-url": self.record and not elsewhere,
             "--replay uses no network, so it cannot go with --live or --base-url": self.replay and elsewhere,
             "--mock-url names the mock behind a gateway, so it needs --base-url": self.mock_url and not self.base_urls,
-            "--mock-url cannot go with --live": self.mock_url and self.live,
+            "--mock-url cannot go with --live or --record": self.mock_url and (self.live or self.record),
             "--key-env names the key for --base-url, so it needs --base-url": self.key_env and not self.base_urls,
             "--weights is for the embedded mock, which this run does not use": self.weights
             and (self.live or self.replay),

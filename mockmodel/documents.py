@@ -109,7 +109,8 @@ def _json_as_yaml(path: Path, text: str) -> str:
     try:
         json.loads(text, parse_int=str)
     except json.JSONDecodeError as error:
-        raise UserError(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from None
+        near = " ".join(text[max(error.pos - 20, 0) : error.pos + 20].split())
+        raise UserError(f"{path}:{error.lineno}: not valid JSON: {error.msg}, near {near!r}") from None
     except RecursionError:
         raise UserError(f"{path}: nested deeper than the limit of {MAX_DEPTH} levels") from None
 

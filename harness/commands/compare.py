@@ -6,8 +6,8 @@ from pathlib import Path
 from harness.commands.options import add_run_arguments, settings_from
 from harness.compare import Comparison, compare, json_schemas, load_snapshot, take_snapshot
 from harness.compare.formats import terminal
-from harness.compare.formats.json import formatted
 from harness.reports.files import STDOUT, check_outputs, check_writable, write_report
+from harness.reports.text import formatted
 
 _REPORTS = {"markdown": "for a pull request", "json": "for programs", "html": "one page, with raw samples"}
 

@@ -1,17 +1,13 @@
 """One page with each conversation, its checks, the raw exchange and a timeline of each stream."""
 
-import json
 from collections.abc import Iterable, Sequence
-from typing import Any
-
-import msgspec
 
 from harness.checks.operators import show
 from harness.checks.verdicts import Verdict
 from harness.providers import Assistant, Reply, Stream, ToolResult, User
 from harness.reports.page import page, text
 from harness.reports.terminal import one_line, remarks, tally
-from harness.reports.text import counted, shorten
+from harness.reports.text import counted, formatted, shorten
 from harness.results import Outcome, Result, Run, TurnResult
 from harness.targets import WHO_ANSWERS
 
@@ -117,8 +113,8 @@ def _reply(reply: Reply, tool_results: Sequence[ToolResult]) -> str:
         parts.append(_message("error", reply.error.message, reply.error.kind))
     if reply.stream:
         parts.append(_timeline(reply.stream, reply.seconds))
-    request = _http(f"POST {reply.request.url}", reply.request.headers, _pretty(reply.request.body))
-    body = reply.body if reply.response is None else _pretty(reply.response)
+    request = _http(f"POST {reply.request.url}", reply.request.headers, formatted(reply.request.body))
+    body = reply.body if reply.response is None else formatted(reply.response)
     response = _http(f"Status {reply.status}", reply.headers, body) if reply.status else ""
     parts.append(f"<details><summary>Raw exchange</summary>{request}{response}</details>")
     parts += (_message("tool", show(answer.result), answer.call.name) for answer in tool_results)
@@ -177,10 +173,6 @@ def _table(name: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> s
 def _http(first_line: str, headers: dict[str, str], body: str) -> str:
     lines = "\n".join([first_line, *(f"{name}: {value}" for name, value in headers.items()), "", _clipped(body)])
     return f"<pre>{text(lines)}</pre>"
-
-
-def _pretty(value: Any) -> str:
-    return msgspec.json.format(json.dumps(value, ensure_ascii=False).encode(errors="replace")).decode()
 
 
 def _clipped(content: str) -> str:

@@ -2,10 +2,8 @@
 
 from typing import Any, get_args
 
-import msgspec
-
 from harness.providers import Reply
-from harness.reports.text import printable
+from harness.reports.text import formatted, printable
 from harness.results import Outcome, Result, Run, TurnResult
 
 _VERSION = 1
@@ -21,7 +19,7 @@ def render(run: Run) -> str:
         "other_files": [printable(path.as_posix()) for path in run.other_files],
         "results": [_result(result) for result in run.results],
     }
-    return f"{msgspec.json.format(msgspec.json.encode(report)).decode()}\n"
+    return formatted(report)
 
 
 def _result(result: Result) -> dict[str, Any]:

@@ -1,8 +1,10 @@
-"""Keeps text from prompts, replies and servers from acting on the terminal or breaking XML."""
+"""Wording and layout that all reports share. Text from prompts, replies and servers stays text in them."""
 
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+import msgspec
 
 # Control characters but tab and newline, marks that reorder text, lone surrogates, and what XML forbids.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -20,6 +22,11 @@ def single_line(text: str) -> str:
 def markdown_table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """The cells are Markdown already."""
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (heads, ["---"] * len(heads), *rows))
+
+
+def formatted(value: object) -> str:
+    """As indented JSON."""
+    return msgspec.json.format(msgspec.json.encode(value), indent=2).decode() + "\n"
 
 
 def counted(number: int, noun: str) -> str:

@@ -11,7 +11,7 @@ from harness.checks.operators import is_number
 from harness.reports.text import counted
 from harness.scenario.attachments import DOCUMENT_SUFFIXES, attached, document_node
 from harness.scenario.nodes import Node
-from harness.scenario.templates import PLACEHOLDER, variable_key
+from harness.scenario.templates import used_variables, variable_key
 from mockmodel.documents import Document, read_text
 
 MAX_CASES = 10_000
@@ -47,10 +47,10 @@ def _rows(node: Node) -> Iterator[Row]:
     if not isinstance(node.data, str):
         yield from map(variables, node.items())
     elif node.text().strip().lower().endswith(DOCUMENT_SUFFIXES):
-        if listed := document_node(node):
+        if (listed := document_node(node)) and listed.data is not None:
             yield from map(variables, listed.items())
     elif table := attached(node, (*_TABLE_SUFFIXES, *DOCUMENT_SUFFIXES), _load_table):
-        used = {variable_key(match[2]) for match in PLACEHOLDER.finditer(node.document.source)}
+        used = used_variables(node.document.source)
         rows = list(islice(_table_rows(Node.root(node.reading, table, node.name), used), MAX_CASES + 1))
         yield from _without_captions(rows)
 

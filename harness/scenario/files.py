@@ -9,7 +9,7 @@ from harness.project import CONFIG_NAMES
 from harness.scenario.model import Problem, Scenario
 from harness.scenario.nodes import Node, Reading
 from harness.scenario.reader import FILE_ENDING, read_scenarios
-from harness.scenario.templates import PLACEHOLDER, variable_key
+from harness.scenario.templates import used_variables, variable_key
 from mockmodel.documents import load_documents
 from mockmodel.errors import UserError
 
@@ -61,12 +61,12 @@ def _is_foreign(folder: Path) -> bool:
     return folder.name.startswith(".") or folder.name == "node_modules" or os.path.exists(folder / "pyvenv.cfg")
 
 
-def _read(file: Path, reading: Reading, overrides: Mapping[str, str], used_variables: set[str]) -> Iterator[Scenario]:
+def _read(file: Path, reading: Reading, overrides: Mapping[str, str], used: set[str]) -> Iterator[Scenario]:
     documents = load_documents(file)
     if not documents:
         raise UserError(f"{file}:1: the file is empty; a scenario needs `turns`")
     source = documents[0].source.splitlines()
-    used_variables.update(variable_key(match[2]) for match in PLACEHOLDER.finditer(documents[0].source))
+    used.update(used_variables(documents[0].source))
     lines: dict[tuple[str, int | None], int] = {}
     for document in documents:
         reading.problems.update(Problem(str(file), line, message) for line, message in document.duplicates)

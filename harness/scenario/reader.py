@@ -15,7 +15,7 @@ from harness.scenario.model import Check, Located, Options, Save, Scenario, Step
 from harness.scenario.nodes import Node, Reading
 from harness.scenario.options import read_options
 from harness.scenario.scripting import read_fault, read_mock_answers, read_rules
-from harness.scenario.templates import variable_key
+from harness.scenario.templates import as_text, used_variables, variable_key
 
 FILE_ENDING = re.compile(r"\.scenario\.(ya?ml|json)$", re.IGNORECASE)
 _DEFAULT_TARGET = "openai"
@@ -29,7 +29,14 @@ def read_scenarios(root: Node, source: list[str], overrides: Mapping[str, str]) 
     data = replace(root, literal=True).entries()
     declared = variables(data["vars"]) if "vars" in data else {}
     rows: list[Row] = read_cases(data["cases"]) if "cases" in data else [{}]
+    needed = {key for row in rows for key in row} - {*declared, *overrides}
+    if needed:
+        needed &= used_variables(as_text(root.data))
     for number, row in enumerate(rows, 1):
+        if missing := needed - row.keys():
+            place = next(iter(row.values()), data["cases"])
+            place.report(f"case {number} has no {min(missing)!r}, which other cases have; set it here or in `vars`")
+            continue
         reading = Reading(root.reading.problems, root.reading.files)
         given = row | {key: root.cell(text) for key, text in overrides.items()}
         reading.variables.update({key: replace(node, reading=reading) for key, node in given.items()})

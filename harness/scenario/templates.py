@@ -16,6 +16,10 @@ def variable_key(name: str) -> str:
     return "_".join(name.casefold().replace("-", " ").replace("_", " ").split())
 
 
+def used_variables(text: str) -> set[str]:
+    return {variable_key(name) for backslash, name in PLACEHOLDER.findall(text) if not backslash}
+
+
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 

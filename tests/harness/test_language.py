@@ -111,6 +111,19 @@ def test_a_spreadsheets_extras_are_not_taken_for_cases(write, harness, table, me
     assert message in ran.err + ran.out
 
 
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ('[{"a": 1, "b": 1},\n{"b": 2}]', "harness: rows.json:2: case 2 has no 'a'"),
+        ("", "harness: chat.scenario.yaml:1: `cases` has no rows"),
+        ('[{"a": 1},\n]', "near '[{\"a\": 1}, ]'"),
+    ],
+)
+def test_a_mistake_in_a_list_of_cases_is_named(write, harness, rows, message):
+    write(rows, "rows.json")
+    assert message in harness("check", write("cases: rows.json\nturns: [{user: '{{ a }}'}]")).err
+
+
 def test_a_cell_matches_a_number_or_its_text(sent, write, stand_in):
     stand_in.script(stand_in.completion('{"number": 5, "text": "5"}'))
     write("n\n5\n", "rows.csv")

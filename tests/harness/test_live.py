@@ -175,7 +175,7 @@ def test_a_target_out_of_reach_is_never_an_expected_failure(play, closed_url):
 
 
 def test_an_upstream_out_of_reach_gives_the_same_exit_code_when_recording(write, harness, closed_url):
-    ran = harness("run", write(HELLO), "--live", "--base-url", closed_url, "--record", "tapes")
+    ran = harness("run", write(HELLO), "--base-url", closed_url, "--record", "tapes")
     assert ran.code == 3, ran.out
 
 

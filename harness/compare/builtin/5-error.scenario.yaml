@@ -8,4 +8,4 @@ raw:
   gemini-interactions: {generation_config: {temperature: -1}}
 turns:
   - user: Hello.
-    expect: {error.kind: invalid_request}
+    expect: {error.kind: {one_of: [invalid_request, server_error]}}  # some compatible hosts answer 500

@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from harness.compare.comparison import Comparison, json_schemas
 from harness.compare.drift import Drift
 from harness.compare.formats import TITLE, caveat, movement, shown_columns, verdict
-from harness.compare.formats.json import formatted
 from harness.compare.samples import Column
 from harness.compare.tables import Entry, Row, Table
 from harness.reports.page import page, text
-from harness.reports.text import shorten
+from harness.reports.text import formatted, shorten
 
 _SAMPLES_OF_A_KIND = 2
 _SAMPLE_CHARACTERS = 30_000

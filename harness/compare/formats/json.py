@@ -6,6 +6,7 @@ from harness.compare.comparison import Comparison, json_schemas
 from harness.compare.fields import types_by_path
 from harness.compare.formats import shown_columns
 from harness.compare.tables import Table
+from harness.reports.text import formatted
 
 VERSION = 1
 
@@ -34,10 +35,6 @@ def render(comparison: Comparison) -> str:
             "remarks": comparison.remarks,
         }
     )
-
-
-def formatted(value: object) -> str:
-    return msgspec.json.format(msgspec.json.encode(value), indent=2).decode() + "\n"
 
 
 def _table(comparison: Comparison, table: Table) -> dict[str, object]:
