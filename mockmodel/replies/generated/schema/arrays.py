@@ -8,15 +8,7 @@ from typing import TYPE_CHECKING
 from mockmodel.replies.generated.language.words import labels_of
 from mockmodel.replies.generated.schema.cases import Case, negated
 from mockmodel.replies.generated.schema.checking import first_error
-from mockmodel.replies.generated.schema.children import (
-    MOST_REPEATS,
-    Child,
-    affords,
-    first_child,
-    in_turns,
-    inside,
-    variations,
-)
+from mockmodel.replies.generated.schema.children import MOST_REPEATS, Child, first_child, in_turns, variations
 from mockmodel.replies.generated.schema.effort import spend
 from mockmodel.replies.generated.schema.node import Node, each, identity, size_range
 from mockmodel.replies.generated.schema.plan import Plan, filled
@@ -27,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def arrays(planner: "Planner", case: Case, spot: Spot) -> Iterator[Plan]:
-    state, spot = planner.state, inside(case, spot)
+    state, spot = planner.state, spot.inside(case)
     fewest, most = size_range(case, "Items")
     own = labels_of(spot.key)
     spend(len(state.clues.all) // 64)
@@ -71,7 +63,7 @@ def _items(planner: "Planner", case: Case, spot: Spot, length: int) -> list[Chil
         extra = index >= length and not due
         if index >= most or (extra and (spot.lean or prefix or (index >= (8 if from_prompt else 2)))):
             break
-        if extra and not from_prompt and not affords(planner, nodes, essential=not index):
+        if extra and not from_prompt and not state.take_room(nodes, essential=not index):
             break
         needs_clue = spot.needs_clue or (extra and (from_prompt or (state.is_call and index > 0)))
         inner = replace(spot, path=(*spot.path, index), item=index, items=max(length, 2), needs_clue=needs_clue)

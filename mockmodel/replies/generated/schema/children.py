@@ -1,11 +1,9 @@
 """What objects and arrays share: planning a child, and trying others when the whole turns out invalid."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice, product
 from typing import TYPE_CHECKING, NamedTuple
 
-from mockmodel.replies.generated.schema.cases import Case
 from mockmodel.replies.generated.schema.effort import spend
 from mockmodel.replies.generated.schema.node import Node, identity
 from mockmodel.replies.generated.schema.plan import Plan, filled
@@ -14,8 +12,6 @@ from mockmodel.replies.generated.schema.spot import Spot
 if TYPE_CHECKING:
     from mockmodel.replies.generated.schema.planner import Planner
 
-COMFORTABLE_DEPTH = 6
-OVERDRAFT = 12  # a first item or a non-null value matters enough to take this much more room than is left
 MOST_REPEATS = 300
 _TURN_LENGTH = 6
 
@@ -35,21 +31,6 @@ def in_turns(streams: Iterable[Iterator[Plan]]) -> Iterator[Plan]:
             yield plan
         if taken == _TURN_LENGTH:
             again.append(stream)
-
-
-def inside(case: Case, spot: Spot) -> Spot:
-    """Recursion goes one level down, and ends there as soon as it may."""
-    recursive = any(node in spot.above for node in case if "properties" in node or "items" in node)
-    lean = spot.lean or recursive or len(spot.path) > COMFORTABLE_DEPTH
-    return replace(spot, above=spot.above.union(case), lean=lean)
-
-
-def affords(planner: "Planner", nodes: Sequence[Node], essential: bool) -> bool:
-    weight = max([node.weight for node in nodes], default=1)
-    if weight > max(planner.state.room + OVERDRAFT * essential, essential):
-        return False
-    planner.state.room -= weight
-    return True
 
 
 def first_child(planner: "Planner", nodes: list[Node], spot: Spot) -> Child | None:

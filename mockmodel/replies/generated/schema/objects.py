@@ -8,20 +8,11 @@ from typing import TYPE_CHECKING
 from mockmodel.replies.generated.language.words import labels_of
 from mockmodel.replies.generated.schema.cases import Case
 from mockmodel.replies.generated.schema.checking import declared_for, first_error
-from mockmodel.replies.generated.schema.children import (
-    MOST_REPEATS,
-    OVERDRAFT,
-    Child,
-    affords,
-    first_child,
-    in_turns,
-    inside,
-    variations,
-)
+from mockmodel.replies.generated.schema.children import MOST_REPEATS, Child, first_child, in_turns, variations
 from mockmodel.replies.generated.schema.effort import CHARACTERS_PER_STEP, spend
 from mockmodel.replies.generated.schema.node import Node, each, size_range
 from mockmodel.replies.generated.schema.plan import Plan, filled
-from mockmodel.replies.generated.schema.spot import Spot
+from mockmodel.replies.generated.schema.spot import OVERDRAFT, Spot
 from mockmodel.replies.generated.schema.suiting import claim
 
 if TYPE_CHECKING:
@@ -32,7 +23,7 @@ _STRING = Node(type=["string"])
 
 
 def objects(planner: "Planner", case: Case, spot: Spot) -> Iterator[Plan]:
-    state, spot = planner.state, inside(case, spot)
+    state, spot = planner.state, spot.inside(case)
     declared = list(dict.fromkeys(chain(*each(case, "properties"), *each(case, "required"))))
     required = dict.fromkeys(chain(*each(case, "required")))
     fewest, most = size_range(case, "Properties")
@@ -69,7 +60,7 @@ def objects(planner: "Planner", case: Case, spot: Spot) -> Iterator[Plan]:
         if name not in children and len(children) < most and not spot.lean and state.room > -OVERDRAFT:
             nodes = _property_nodes(case, name)
             wanted = asks_all and not (state.is_call and each(nodes, "default"))
-            if (not wanted or affords(planner, nodes, essential=not spot.path)) and (found := child(name, not wanted)):
+            if (not wanted or state.take_room(nodes, essential=not spot.path)) and (found := child(name, not wanted)):
                 children[name] = found
     is_map = not declared and not spot.lean and (bool(spot.path) or not state.is_call)
     _add(children, chain(declared, _invented_names(planner, case, spot)), int(min(max(fewest, is_map), most)), child)

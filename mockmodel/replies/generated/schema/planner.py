@@ -10,12 +10,11 @@ from mockmodel.replies.generated.schema import leaves
 from mockmodel.replies.generated.schema.arrays import arrays
 from mockmodel.replies.generated.schema.cases import Case, cases, is_entangled, remedy, types
 from mockmodel.replies.generated.schema.checking import first_error
-from mockmodel.replies.generated.schema.children import COMFORTABLE_DEPTH, OVERDRAFT
 from mockmodel.replies.generated.schema.effort import CHARACTERS_PER_STEP, MAX_DEPTH, SchemaError, spend
 from mockmodel.replies.generated.schema.node import Node, each
 from mockmodel.replies.generated.schema.objects import objects
 from mockmodel.replies.generated.schema.plan import Plan, filled
-from mockmodel.replies.generated.schema.spot import Spot, State
+from mockmodel.replies.generated.schema.spot import COMFORTABLE_DEPTH, OVERDRAFT, Spot, State
 
 _COMFORTABLE_VALUES = 18
 _MOST_MISSES = 40

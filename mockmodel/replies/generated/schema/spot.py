@@ -1,12 +1,15 @@
 """Where a value stands in the instance, and how far the search has come."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from mockmodel.replies.generated.language.clues import Clue, Clues
 from mockmodel.replies.generated.language.kinds import UNKNOWN, Kind, kind_of
 from mockmodel.replies.generated.language.words import words
 from mockmodel.replies.generated.schema.node import Node
+
+COMFORTABLE_DEPTH = 6
+OVERDRAFT = 12  # a first item or a non-null value matters enough to take this much more room than is left
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,12 @@ class Spot:
 
     def __str__(self) -> str:
         return "$" + "".join(f"[{step}]" if isinstance(step, int) else f".{step[:40]}" for step in self.path)
+
+    def inside(self, case: Sequence[Node]) -> "Spot":
+        """Recursion goes one level down, and ends there as soon as it may."""
+        recursive = any(node in self.above for node in case if "properties" in node or "items" in node)
+        lean = self.lean or recursive or len(self.path) > COMFORTABLE_DEPTH
+        return replace(self, above=self.above.union(case), lean=lean)
 
     def kind(self, description: str, numeric: bool) -> Kind:
         """By the name, or else by the first words of the description."""
@@ -43,3 +52,11 @@ class State:
     lessons: Mapping[str, Node] = field(default_factory=dict)  # see complaints.py
     room: float = 0  # how many more optional values fit
     leaves: int = 0
+
+    def take_room(self, nodes: Sequence[Node], essential: bool) -> bool:
+        """Whether an optional value of these nodes still fits."""
+        weight = max([node.weight for node in nodes], default=1)
+        if weight > max(self.room + OVERDRAFT * essential, essential):
+            return False
+        self.room -= weight
+        return True

@@ -73,7 +73,7 @@ class _Want:
         if is_claimed and is_rivalled:
             return 0
         if (shared := clue.labels & self.labels) and (score or self._trusts_label(clue)):
-            return score + _LABELLED + 5 * len(shared)
+            return _LABELLED + 5 * len(shared) + (0 if is_claimed else score)
         if score and self._continues_list(clue):
             return score + _LABELLED
         if score > _POSSIBLE and is_rivalled:
