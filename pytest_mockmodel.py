@@ -88,9 +88,10 @@ def _mockmodel_session(pytestconfig: pytest.Config) -> "Session":
 @pytest.fixture
 def mock_llm(
     _mockmodel_session: "Session", request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch
-) -> "MockLLM":
+) -> Iterator["MockLLM"]:
     """A mock of OpenAI, Anthropic and Gemini that the SDKs talk to during this test. See mockmodel.testing.MockLLM."""
-    return _mockmodel_session.hand_over(request.node, monkeypatch)
+    yield _mockmodel_session.hand_over(request.node, monkeypatch)
+    _mockmodel_session.take_back()
 
 
 def _is_scenario(path: Path) -> bool:

@@ -1,9 +1,11 @@
 """The environment variables that point SDKs at the mock, and those that would defeat that."""
 
+import logging
 import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 DUMMY_KEY = "mockmodel-dummy-key"
@@ -49,8 +51,10 @@ _DETOURS = (
     "ANTHROPIC_PROXY",  # LangChain
     "USE_LITELLM_PROXY",
 )
-# LiteLLM then uses httpx, which can be rerouted, and downloads no price list.
-_LITELLM = {"DISABLE_AIOHTTP_TRANSPORT": "True", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+# LiteLLM then uses httpx, which can be rerouted, and downloads neither its price list nor its list of headers.
+_LITELLM = dict.fromkeys(
+    ("DISABLE_AIOHTTP_TRANSPORT", "LITELLM_LOCAL_MODEL_COST_MAP", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"), "True"
+)
 
 
 def pointing_at(url: str, environ: Mapping[str, str], *, keep_keys: bool = False) -> Changes:
@@ -69,23 +73,41 @@ def pointing_at(url: str, environ: Mapping[str, str], *, keep_keys: bool = False
     return changes | dict.fromkeys(("NO_PROXY", "no_proxy"), "*" if "*" in hosts else ",".join(hosts))
 
 
+class Swap(NamedTuple):
+    theirs: str | None
+    ours: str | None
+
+
 @contextmanager
-def changed(changes: Changes) -> Iterator[None]:
-    before = {name: old for name, value in changes.items() if (old := os.environ.get(name)) != value}
-    _apply({name: changes[name] for name in before})
+def changed(changes: Changes) -> Iterator[dict[str, Swap]]:
+    """What someone else has set by the end, such as a session fixture, is theirs to restore."""
+    swaps = {name: Swap(old, value) for name, value in changes.items() if (old := os.environ.get(name)) != value}
+    apply({name: swap.ours for name, swap in swaps.items()})
     # openai reads this variable only as it is imported.
     openai = vars(sys.modules["openai"]) if "openai" in sys.modules else {}
     api_type = openai.get("api_type")
     openai["api_type"] = changes.get("OPENAI_API_TYPE") or "openai"
+
+    # Applications read either of Google's key variables, so both are set, and google-genai would warn of that.
+    def is_news(record: logging.LogRecord) -> bool:
+        return not str(record.msg).startswith("Both GOOGLE_API_KEY and GEMINI_API_KEY")
+
+    google = logging.getLogger("google_genai._api_client")
+    google.addFilter(is_news)
     try:
-        yield
+        yield swaps
     finally:
+        google.removeFilter(is_news)
         openai["api_type"] = api_type
-        # What someone else has set meanwhile, such as a session fixture, is theirs to restore.
-        _apply({name: value for name, value in before.items() if os.environ.get(name) == changes[name]})
+        apply({name: swap.theirs for name, swap in in_place(swaps).items()})
 
 
-def _apply(changes: Changes) -> None:
+def in_place(swaps: Mapping[str, Swap]) -> dict[str, Swap]:
+    """The swaps whose variable has our value now."""
+    return {name: swap for name, swap in swaps.items() if os.environ.get(name) == swap.ours}
+
+
+def apply(changes: Changes) -> None:
     for name, value in changes.items():
         if value is None:
             os.environ.pop(name, None)

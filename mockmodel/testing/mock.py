@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, Self
 
-from mockmodel.journal import Exchange
+from mockmodel.journal import Exchange, Verification
 from mockmodel.testing import environment, exchanges
 from mockmodel.testing.control import Control, MockUsageError
 from mockmodel.testing.guard import Guard, Hosts, guarding
@@ -45,6 +45,7 @@ class MockLLM:
         self._started: Control | None = None
         self._resources = ExitStack()
         self._earlier_problems: list[str] = []
+        self._replies: list[dict[str, object]] = []
         self.may_hold = False  # whether a hold was set up since the last reset
 
     @property
@@ -70,6 +71,7 @@ class MockLLM:
         rule = {"reply": text, "json": json, "tool_calls": tool_calls, "reasoning": reasoning, "times": times}
         given = {key: value for key, value in (rule | {"when": when or None}).items() if value is not None}
         self._control.post("rules", {"rules": [given], "queue": True})
+        self._replies.append(given)
 
     def rules(self, *rules: Mapping[str, Any], strict: bool = False) -> None:
         """Adds rules as a rules file has them. With `strict`, a request that none matches is refused."""
@@ -110,6 +112,7 @@ class MockLLM:
     ) -> "Report":
         """Calls `client`, sync or async, once per fault. It must return the answer if that is whole, or else raise.
 
+        The answer is that of a single `reply` just before, or else a sentence of the drill's own.
         Raises AssertionError if a verdict fails, unless `check` is false.
         """
         __tracebackhide__ = True
@@ -117,8 +120,15 @@ class MockLLM:
 
         given: dict[str, Any] = {"deadline": deadline, "jobs": jobs}
         limits = {name: value for name, value in given.items() if value is not None}
-        settings = Settings(faults=faults, sweep=sweep, waive=waive, require=require, **limits)
-        self._earlier_problems += self._scope_problems()
+        found = self._control.verify()
+        is_for_the_drill = len(self._replies) == len(found.unused_rules) == 1 and not self.requests
+        rules = [self._replies.pop()] if is_for_the_drill else []
+        settings = Settings(faults=faults, sweep=sweep, waive=waive, require=require, rules=rules, **limits)
+        if is_for_the_drill:
+            found.unused_rules.clear()
+        self._earlier_problems += _problems(found)
+        self._control.reset()
+        self._replies.clear()
         report = drill_function(client, self.url, settings)
         if check and not report.passed:
             raise AssertionError(f"the drill failed\n{report}")
@@ -126,12 +136,14 @@ class MockLLM:
 
     def problems(self) -> list[str]:
         """What was set up and never used, and what was refused."""
-        return list(dict.fromkeys([*self._earlier_problems, *self._scope_problems(), *self._guard.refusals]))
+        found = _problems(self._control.verify())
+        return list(dict.fromkeys([*self._earlier_problems, *found, *self._guard.refusals]))
 
     def reset(self, label: str = "") -> None:
         """Forgets the replies, faults, requests and problems so far. Recordings from now on are kept under `label`."""
         self._control.reset(label)
         self.may_hold = False
+        self._replies.clear()
         self._earlier_problems.clear()
         self._guard.refusals.clear()
 
@@ -141,7 +153,8 @@ class MockLLM:
 
     def __enter__(self) -> Self:
         self.start()
-        self._resources.enter_context(self.redirecting())
+        swaps = self._resources.enter_context(self.redirecting())
+        self._resources.callback(environment.apply, {name: swap.theirs for name, swap in swaps.items()})
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *error: object) -> None:
@@ -163,10 +176,10 @@ class MockLLM:
             self._resources = resources.pop_all()
 
     @contextmanager
-    def redirecting(self) -> Iterator[None]:
+    def redirecting(self) -> Iterator[dict[str, environment.Swap]]:
         """Points the environment at the mock and turns the guard on."""
-        with self.guarding(), environment.changed(self.environment()):
-            yield
+        with self.guarding(), environment.changed(self.environment()) as swaps:
+            yield swaps
 
     def guarding(self) -> AbstractContextManager[None]:
         self._guard.hosts.add_base_urls(os.environ)
@@ -185,14 +198,6 @@ class MockLLM:
             raise MockUsageError("the mock is not running; use it inside `with MockLLM() as mock:`")
         return self._started
 
-    def _scope_problems(self) -> list[str]:
-        found = self._control.verify()
-        return [
-            *(f"A reply was set up but never used: {rule}" for rule in found.unused_rules),
-            *(f"A fault was set up but never used: {fault}" for fault in found.unused_faults),
-            *(f"The mock refused a request: {refusal}" for refusal in found.refusals),
-        ]
-
     def _wait(self, state: str, timeout: float, reached: Callable[[Exchange], bool], failure: str) -> Exchange:
         __tracebackhide__ = True
         try:
@@ -200,3 +205,11 @@ class MockLLM:
         except TimeoutError:
             hint = "In an async test, wait with `await asyncio.to_thread(...)`, so that the client can run meanwhile."
             raise AssertionError(f"{failure} within {timeout:g} s. {hint}") from None
+
+
+def _problems(found: Verification) -> list[str]:
+    return [
+        *(f"A reply was set up but never used: {rule}" for rule in found.unused_rules),
+        *(f"A fault was set up but never used: {fault}" for fault in found.unused_faults),
+        *(f"The mock refused a request: {refusal}" for refusal in found.refusals),
+    ]

@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from mockmodel.errors import UserError
+from mockmodel.testing import environment
 from mockmodel.testing.mock import MockLLM
 
 
@@ -29,6 +30,10 @@ class Session:
         self._is_fresh = False  # nothing has run since the last reset
         self._stray: list[str] = []
         self._reported: set[str] = set()
+        self._swaps: dict[str, environment.Swap] = {}  # made for the running test
+        self._owed: environment.Changes = {}  # the user's values, to put back when it ends
+        self._label = ""
+        self._is_handed_over = False
         config.add_cleanup(self.mock.close)
         config.add_cleanup(self._whole_run.close)
         config.add_cleanup(self._end_test)
@@ -57,18 +62,52 @@ class Session:
             self._stray = self.mock.problems() if self._is_whole_run else []
             self.mock.reset(item.nodeid)
         self._reported.clear()
+        self._is_handed_over = False
+        self._label = item.nodeid
         self._test = ExitStack()
-        self._test.enter_context(self.mock.redirecting())
+        self._swaps = self._test.enter_context(self.mock.redirecting())
 
     def hand_over(self, item: pytest.Item, monkeypatch: pytest.MonkeyPatch) -> MockLLM:
         """Undoes what earlier fixtures did to the redirection. The test's own monkeypatch keeps restoring in order."""
-        self.begin_test(item)
-        assert self._test is not None
-        self._test.enter_context(self.mock.guarding())
+        guarding = self.mock.guarding()  # it notes the base URLs, so it comes before they change
         for name, value in self.mock.environment().items():
             if os.environ.get(name) != value:
                 monkeypatch.delenv(name) if value is None else monkeypatch.setenv(name, value)
+        self.begin_test(item)
+        assert self._test is not None
+        self._test.enter_context(guarding)
+        self._is_handed_over = True
         return self.mock
+
+    def take_back(self) -> None:
+        """Undoes what the test itself wrote over the redirection, so that the user's values come back."""
+        kept = environment.in_place(self._swaps)
+        environment.apply({name: swap.ours for name, swap in self._swaps.items() if name not in kept})
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Generator[None, object, object]:
+        """A fixture that outlives the test runs under the redirection too, but is no part of the test."""
+        if request.scope == "function" or self._test is None:
+            return (yield)
+        with self._repaying(request):
+            value = yield
+        if not self._is_handed_over:  # or the journal would depend on which test comes first
+            self._stray += self.mock.problems()
+            self.mock.reset(self._label)
+        return value
+
+    @contextmanager
+    def _repaying(self, request: pytest.FixtureRequest) -> Iterator[None]:
+        """A fixture that sets one of our variables will in the end "restore" our value, and not the user's."""
+        overwritten = environment.in_place(self._swaps)
+        request.addfinalizer(  # runs after the fixture's own teardown
+            lambda: self._owed.update({name: swap.theirs for name, swap in environment.in_place(overwritten).items()})
+        )
+        try:
+            yield
+        finally:
+            for name in environment.in_place(overwritten):
+                del overwritten[name]
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self) -> None:
@@ -82,22 +121,24 @@ class Session:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         self._is_fresh = False
-        if self._test is None:
-            return report
+        if self._test is not None:
+            self._conclude_phase(report)
+        if call.when == "teardown":
+            self._end_test()
+        return report
+
+    def _conclude_phase(self, report: pytest.TestReport) -> None:
         try:
             if report.failed:
-                findings = [] if call.when == "teardown" else self._new_problems()
+                findings = [] if report.when == "teardown" else self._new_problems()
                 report.sections.append(("mock_llm", "\n".join([*findings, self.mock.exchanges()])))
             elif report.skipped:  # what it set up was bound to stay unused
                 self._reported.update(problem for problem in self.mock.problems() if "never used" in problem)
-            if call.when == "teardown":
+            if report.when == "teardown":
                 self.mock.reset()
                 self._is_fresh = True
         except UserError as error:
             report.sections.append(("mock_llm", str(error)))
-        if call.when == "teardown":
-            self._end_test()
-        return report
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None, object, object]:
@@ -116,7 +157,8 @@ class Session:
     def _end_test(self) -> None:
         if self._test is not None:
             self._test.close()
-            self._test = None
+        environment.apply(self._owed)
+        self._test, self._swaps, self._owed = None, {}, {}
 
     def _new_problems(self) -> list[str]:
         found = [*(f"Before this test began: {problem}" for problem in self._stray), *self.mock.problems()]

@@ -15,13 +15,19 @@ class Cut(Exception):
 def stream(flaws):
     body = {"model": "m", "stream": True, "messages": [{"role": "user", "content": "hello"}]}
     body |= {"max_tokens": 12} if "brief" in flaws else {}
+    body |= {"user": os.urandom(8).hex()} if "stamping" in flaws else {}
     url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
     request = urllib.request.Request(url, json.dumps(body).encode(), {"content-type": "application/json"})
     finish_reason = None
     with urllib.request.urlopen(request) as response:
         for line in response:
             if line.startswith(b"data: {"):
-                choices = json.loads(line[5:])["choices"]
+                try:
+                    choices = json.loads(line[5:])["choices"]
+                except ValueError:
+                    if "skipping" in flaws:
+                        continue
+                    raise
                 for choice in [choices[0]] if "brittle" in flaws else choices:
                     finish_reason = choice.get("finish_reason") or finish_reason
                     yield choice["delta"].get("content") or ""

@@ -4,6 +4,8 @@ import os
 import random
 import sys
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from xml.etree import ElementTree
 
 import httpx
@@ -39,6 +41,8 @@ def flawed(*flaws):
         (("storm", "stubborn"), "auth", "retry_storm"),
         (("impatient",), "rate_limit:retry_after=30:times=1", "early_retry"),
         (("stubborn",), "context_length", "pointless_retry"),
+        (("stubborn", "stamping"), "auth", "pointless_retry"),
+        (("skipping",), "malformed", "silent_partial"),
         (("brittle",), "empty_chunk", "broke_on_valid"),
     ],
 )
@@ -73,6 +77,7 @@ def test_waive_and_require(mock_llm):
         mock_llm.drill(flawed("quitter"), faults=faults, require=["reset"])
     assert mock_llm.drill(flawed(), faults=faults, require=["reset"]).passed
     assert mock_llm.drill(flawed(), faults=["empty"], waive=["empty"]).results[0].waived
+    assert mock_llm.drill(flawed(), faults=["empty"], waive=["empty:dialect=openai"]).passed
     with pytest.raises(UserError, match="no such run"):
         mock_llm.drill(flawed(), faults=faults, waive=["empty"])
 
@@ -84,6 +89,7 @@ def test_waive_and_require(mock_llm):
         (lambda: len(list(client.pieces([]))), [], "did not give back the answer"),
         (lambda: list(client.pieces([])) / 2, [], r"(?s)the client failed.*TypeError"),
         (flawed(), ["reset:turn=5"], "hit none"),
+        (flawed(), ["no_tool_index"], "cannot be judged"),
         (flawed(), ["rest"], "did you mean"),
     ],
 )
@@ -109,9 +115,40 @@ async def test_a_cached_async_client_runs_in_parallel_and_may_fall_back(mock_llm
         finally:
             running.discard(asyncio.current_task())
 
-    report = mock_llm.drill(ask, faults=["timeout", "overloaded", "quota"], deadline=3, check=False)
+    report = mock_llm.drill(ask, faults=["timeout", "overloaded", "quota"], deadline=2, check=False)
     assert report.verdicts == {"timeout": "hung", "overloaded": "recovered", "quota": "recovered"}
     assert (report.stream, max(most) > 1) == (False, True)
+
+
+def test_a_fallback_from_another_thread_is_not_blamed(mock_llm):
+    def post(path):
+        body = {"model": "m", "max_tokens": 99, "messages": MESSAGES}
+        return http.post(mock_llm.url + path, json=body).raise_for_status().text
+
+    def ask():
+        with suppress(httpx.HTTPError):
+            return post("/v1/chat/completions")
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(post, "/v1/messages").result()
+
+    with httpx.Client(verify=False, headers={"anthropic-version": "2023-06-01"}) as http:
+        assert mock_llm.drill(ask, faults=["overloaded"]).verdicts == {"overloaded": "recovered"}
+
+
+def test_a_reply_just_before_is_the_answer(mock_llm):
+    def ask():
+        return json.loads("".join(client.pieces([])))
+
+    mock_llm.reply(json={"city": "Hanoi", "weather": "warm and wet"})
+    report = mock_llm.drill(ask, faults=["early_end:times=1", "truncate"])
+    assert list(report.verdicts.values()) == ["recovered", "failed_cleanly"]
+    mock_llm.reply("unheard", user_contains="goodbye")
+    with pytest.raises(UserError, match="does not match"):
+        mock_llm.drill(ask)
+
+
+def test_a_lost_space_is_a_loss():
+    assert not Answer(SCRIPTED, SCRIPTED).is_in(SCRIPTED.replace(" ", "", 1))
 
 
 def test_a_client_that_wants_json_gets_it(mock_llm):
@@ -168,9 +205,13 @@ def test_the_command_reports_in_three_forms(drill, tmp_path, capsys):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs sh and a FIFO")
 def test_a_hung_command_is_ended_with_its_children(drill, tmp_path, capsys):
+    """One child is an orphan, and one, in the run that hangs, starts a session of its own."""
     os.mkfifo(fifo := tmp_path / "alive")
+    ran = tmp_path / "ran"
     with open(os.open(fifo, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as reader:
-        script = f'exec 3>"{fifo}"; sleep 600 & "{sys.executable}" "{client.__file__}"'
+        leaver = f'"{sys.executable}" -c "import os, time; os.setsid(); time.sleep(600)"'
+        script = f'exec 3>"{fifo}"; (sleep 600 &); if [ -e "{ran}" ]; then {leaver} & fi; touch "{ran}"'
+        script += f'; "{sys.executable}" "{client.__file__}"'
         assert drill("--fault", "timeout", "--deadline", "2", "--", "sh", "-c", script) == 1
         os.set_blocking(reader.fileno(), True)
         assert reader.read() == b""  # it ends once no process holds the other end
@@ -198,6 +239,7 @@ print(proxy.getresponse().status, os.environ["OPENAI_API_KEY"])
         ((), "name the client"),
         (("--", "no-such-program-here"), "cannot run"),
         (("--deadline", "nan", "--", "x"), "deadline"),
+        (("--waive", "auth", "--require", "auth", "--", "x"), "both waived and required"),
         (("--sweep", "--fault", "auth", "--", "x"), "a sweep needs"),
     ],
 )

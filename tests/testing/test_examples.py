@@ -2,12 +2,9 @@ import os
 import runpy
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-
-from mockmodel.testing.drill import Settings, drill_command
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PROVIDERS = ["openai", "anthropic", "gemini"]
@@ -27,9 +24,12 @@ def test_the_careful_clients_pass_the_whole_drill(mock_llm, monkeypatch, provide
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)
-def test_the_naive_clients_are_caught(provider):
-    command = [sys.executable, str(EXAMPLES / "clients" / f"{provider}_naive.py")]
-    assert drill_command(command, Settings(faults=["early_end"])).verdicts == {"early_end": "silent_partial"}
+def test_the_naive_clients_are_caught(mock_llm, capsys, provider):
+    def printed():
+        runpy.run_path(str(EXAMPLES / "clients" / f"{provider}_naive.py"))
+        return capsys.readouterr().out
+
+    assert mock_llm.drill(printed, faults=["early_end"], check=False).verdicts == {"early_end": "silent_partial"}
 
 
 def test_the_relay(pytester):

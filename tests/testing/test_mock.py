@@ -25,7 +25,7 @@ def answer(url, text="hello"):
     return ask(url, text).json()["choices"][0]["message"]["content"]
 
 
-def test_all_three_sdks_reach_it_whatever_the_environment_said(server, stand_in, monkeypatch):
+def test_all_three_sdks_reach_it_whatever_the_environment_said(server, stand_in, monkeypatch, caplog):
     hostile = dict.fromkeys(("HTTP_PROXY", "http_proxy", "ALL_PROXY", "AZURE_OPENAI_ENDPOINT"), stand_in.url) | {
         "OPENAI_API_KEY": "secret",
         "AZURE_OPENAI_API_KEY": "secret",
@@ -51,6 +51,8 @@ def test_all_three_sdks_reach_it_whatever_the_environment_said(server, stand_in,
         assert not any("x-team" in one.headers for one in mock.requests)
         assert "secret" not in "".join(os.environ[name] for name in hostile if name in os.environ)
         assert "intranet" in os.environ["NO_PROXY"]
+        assert "GEMINI_API_KEY" not in caplog.text
+        os.environ["OPENAI_API_KEY"] = "set inside"
     assert dict(os.environ) == before
     assert stand_in.seen == []
 
@@ -115,6 +117,15 @@ async def test_a_stream_is_held_then_released(mock_llm):
     assert not reading.done()
     mock_llm.release()
     assert await reading == "one two three four five six"
+
+
+def test_a_cached_async_client_outlives_an_event_loop(mock_llm):
+    client = openai.AsyncOpenAI(max_retries=0)
+    mock_llm.reply("fine")
+    for _ in range(2):
+        reply = asyncio.run(client.chat.completions.create(model="m", messages=MESSAGES))
+        assert reply.choices[0].message.content == "fine"
+    asyncio.run(client.close())
 
 
 def test_waiting_in_vain_fails(mock_llm):

@@ -76,6 +76,43 @@ def test_a_cached_client_and_other_fixtures_get_along_with_it(project):
     project.runpytest_subprocess().assert_outcomes(passed=7)
 
 
+def test_whatever_tests_and_wider_fixtures_do_the_environment_comes_back(project, server):
+    project.makepyfile(f"""
+        import os, unittest, pytest
+        from app import ask
+        from mockmodel.testing import MockLLM
+        @pytest.fixture(scope="class")
+        def keyed():
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setenv("OPENAI_API_KEY", "of the class")
+                yield ask()
+        @pytest.fixture(scope="class")
+        def own():
+            with MockLLM("{server.url}") as mock: yield mock
+        def restored(): return (os.environ["OPENAI_API_KEY"], os.environ.get("OPENAI_BASE_URL")) == ("real", None)
+        class TestEndsWithout:
+            def test_with(self, keyed, mock_llm): assert keyed and mock_llm.requests == []
+            def test_without(self, keyed): assert os.environ["OPENAI_API_KEY"] == "of the class"
+        def test_1(): assert restored()
+        class TestEndsWith:
+            @pytest.mark.parametrize("again", "ab")
+            def test_with(self, keyed, mock_llm, again): assert "dummy" in os.environ["OPENAI_API_KEY"]
+        def test_2(): assert restored()
+        class TestNested:
+            def test_with(self, own, mock_llm): ask(); assert len(mock_llm.requests) == 1
+            def test_without(self, own): ask(); assert len(own.requests) == 1
+        def test_3(): assert restored()
+        @pytest.mark.usefixtures("mock_llm")
+        class Case(unittest.TestCase):
+            def test_writes(self): os.environ["OPENAI_API_KEY"] = "raw"; del os.environ["OPENAI_BASE_URL"]
+        def test_4(): assert restored()
+        def test_dynamic(request, monkeypatch):
+            monkeypatch.setenv("OPENAI_API_KEY", "mine"); request.getfixturevalue("mock_llm")
+        def test_5(): assert restored()
+    """)
+    project.runpytest_subprocess().assert_outcomes(passed=13)
+
+
 @pytest.mark.parametrize("flags", [(), ("-n", "2")])
 def test_the_whole_run_setting(project, stand_in, flags):
     project.makeini(f"[pytest]\nmock_llm_autouse = true\nmock_llm_hosts = {stand_in.host}")

@@ -1,12 +1,13 @@
 """Finds the answer, or pieces of it, in whatever a client printed.
 
-Only letters and digits count, so that wrapping, quoting, colours and a line per chunk make no difference.
+Only words count, so that wrapping, quoting, colours and a line per chunk make no difference.
 """
 
 import re
 
 # No prefix of its first word is a common word, it ends in a letter, and it has characters of two, three and four bytes.
-SCRIPTED = "Quokkas nibble warm café buns near 東京 and 𠮷 while seven herons watch the tide"
+# Those stay clear of the middle, where faults strike, since a token that is part of a character has no text to lose.
+SCRIPTED = "Quokkas nibble warm buns while seven herons watch the tide at café 東 and 𠮷 today"
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
@@ -34,10 +35,13 @@ class Answer:
     def __init__(self, text: str, usual_output: str) -> None:
         self.text = text
         self._usual = words(usual_output)
-        self._whole = re.compile(" ?".join(letters(text)))
-        if not self._whole.search(self._usual):  # its console may have no way to show other characters than ASCII
-            runs = re.split(r"[^a-z0-9]+", letters(text))
-            self._whole = re.compile(".{0,14}?".join(" ?".join(run) for run in runs if run))
+        ascii_runs = _ASCII_WORD.findall(letters(text))
+        forms = (  # the strictest one that the client usually meets is asked of it
+            words(text),
+            " ?".join(letters(text)),  # it breaks words apart
+            ".{0,14}?".join(map(" ?".join, ascii_runs)),  # its console shows only ASCII
+        )
+        self._whole = re.compile(next((form for form in forms if re.search(form, self._usual)), forms[0]))
 
     def is_in(self, output: str) -> bool:
         return bool(self._whole.pattern and self._whole.search(words(output)))

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import IO
 
+import psutil
+
 from mockmodel.testing import environment
 from mockmodel.testing.control import MockUsageError
 from mockmodel.testing.drill.course import conduct
@@ -74,11 +76,15 @@ class _Process:
         return Outcome("hung" if status is None else "failed" if status else "accepted", output, complaint)
 
     def _end_with_children(self) -> None:
+        """The tree has the children that left the process group, and the group those whose parent has ended."""
+        if self._process.returncode is None:
+            root = psutil.Process(self._process.pid)
+            for process in [root, *root.children(recursive=True)]:
+                with suppress(psutil.Error):
+                    process.kill()
         if sys.platform != "win32":
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
-        elif self._process.returncode is None:
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(self._process.pid)], capture_output=True)
 
 
 def _text(file: IO[bytes]) -> str:

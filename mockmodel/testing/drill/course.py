@@ -3,14 +3,13 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
 
 import msgspec
 
 from mockmodel.journal import Exchange
 from mockmodel.testing.control import MockUsageError
 from mockmodel.testing.drill.answer import SCRIPTED, Answer
-from mockmodel.testing.drill.plan import Settings, Trial, plan
+from mockmodel.testing.drill.plan import Rules, Settings, Trial, plan
 from mockmodel.testing.drill.report import Report, Result
 from mockmodel.testing.drill.running import Client, Runner
 from mockmodel.testing.drill.verdicts import ADVICE, Observation, judge, said
@@ -26,7 +25,7 @@ class Unreached(MockUsageError):
 class _Usual:
     """What the client does when nothing goes wrong."""
 
-    rule: dict[str, Any]
+    rules: Rules
     answer: Answer
     first: Exchange
     calls_other_paths: bool
@@ -36,45 +35,49 @@ def conduct(client: Client, url: str, settings: Settings, *, parallel: bool = Tr
     """Parallel runs each get a scope named after the one at `url`. Otherwise they take turns in that one."""
     began = time.monotonic()
     runner = Runner(client, settings.deadline)
-    usual = _learn(runner, f"{url}-usual" if parallel else url)
+    usual = _learn(runner, f"{url}-usual" if parallel else url, settings.rules)
     trials = plan(settings, usual.first, calls_other_paths=usual.calls_other_paths)
 
-    def run(number: int, trial: Trial) -> Result:
-        seen = runner.run(f"{url}-{number}" if parallel else url, usual.rule, trial.spec)
+    def run(scope: str, trial: Trial) -> Result:
+        seen = runner.run(scope, usual.rules, trial.spec)
         hit = seen.requests > len(seen.exchanges) or any(exchange.fault for exchange in seen.exchanges)
         if not hit:
             raise MockUsageError(_not_hit(trial, seen))
         return _result(trial, seen, usual.answer)
 
     jobs = settings.jobs if parallel else 1
+    scopes = [f"{url}-{number}" if parallel else url for number in range(len(trials))]
     with ThreadPoolExecutor(jobs) as pool:
         try:
-            results = list(pool.map(run, range(len(trials)), trials))
+            results = list(pool.map(run, scopes, trials))
         except BaseException:
             runner.stopping.set()
             raise
-    for number, result in enumerate(results if jobs > 1 else ()):
-        # The other runs may be to blame, by taking the CPU or by sharing the client's state. So it gets a run alone.
+    for number, result in enumerate(results if parallel else ()):
+        # The other runs may be to blame, by taking the CPU or by sharing the client's state. Or a request, such as a
+        # fallback from another thread, strayed from its run's scope to the one at `url`. So it gets a run alone, there.
         doubtful = result.verdict == "broke_on_valid" or (client.shares_state and result.verdict != "hung")
         if doubtful and not result.passed:
-            results[number] = run(len(trials) + number, trials[number])
+            results[number] = run(url, trials[number])
     seconds = round(time.monotonic() - began, 3)
     return Report(dialect=usual.first.dialect, stream=usual.first.stream, seconds=seconds, results=results)
 
 
-def _learn(runner: Runner, url: str) -> _Usual:
-    rule: dict[str, Any] = {"reply": SCRIPTED}
-    seen, first = _plain_run(runner, url, rule)
+def _learn(runner: Runner, url: str, own_rules: Rules) -> _Usual:
+    rules = own_rules or [{"reply": SCRIPTED}]
+    seen, first = _plain_run(runner, url, rules)
     assert first.conversation
-    if first.conversation.output or first.conversation.tool_choice == "required":
+    if own_rules:
+        if first.source != "rule":
+            raise MockUsageError("the reply that was set up for the drill does not match the client's request")
+        rules = _repeating(first)
+    elif first.conversation.output or first.conversation.tool_choice == "required":
         # The client wants a shape of its own, which only the model can fill in.
-        seen, first = _plain_run(runner, url, None)
-        calls = first.answer.tool_calls[:1] if first.answer else ()
-        scripted = [{"name": call.name, "arguments": msgspec.json.decode(call.arguments)} for call in calls]
-        rule = {"tool_calls": scripted} if scripted else {"reply": said(first.answer)}
+        seen, first = _plain_run(runner, url, [])
+        rules = _repeating(first)
     elif first.ending == "length" and (fitting := said(first.delivered).rpartition(" ")[0]):
-        rule = {"reply": fitting}
-        seen, first = _plain_run(runner, url, rule)
+        rules = [{"reply": fitting}]
+        seen, first = _plain_run(runner, url, rules)
 
     answer, state = Answer(said(first.answer), seen.outcome.output), seen.outcome.state
     if state == "hung":
@@ -86,12 +89,19 @@ def _learn(runner: Runner, url: str) -> _Usual:
     elif not answer.is_in(seen.outcome.output):
         problem = f"did not give back the answer, {answer.text!r}"
     else:
-        return _Usual(rule, answer, first, any(exchange.conversation is None for exchange in seen.exchanges))
+        return _Usual(rules, answer, first, any(exchange.conversation is None for exchange in seen.exchanges))
     raise MockUsageError(f"with no fault, the client {problem}. {runner.client.contract}{_evidence(seen)}")
 
 
-def _plain_run(runner: Runner, url: str, rule: dict[str, Any] | None) -> tuple[Observation, Exchange]:
-    seen = runner.run(url, rule)
+def _repeating(exchange: Exchange) -> Rules:
+    """Every retry and fallback must get this same answer."""
+    calls = exchange.answer.tool_calls[:1] if exchange.answer else ()
+    scripted = [{"name": call.name, "arguments": msgspec.json.decode(call.arguments)} for call in calls]
+    return [{"tool_calls": scripted} if scripted else {"reply": said(exchange.answer)}]
+
+
+def _plain_run(runner: Runner, url: str, rules: Rules) -> tuple[Observation, Exchange]:
+    seen = runner.run(url, rules)
     for exchange in seen.exchanges:
         if exchange.conversation and exchange.answer:
             return seen, exchange

@@ -1,12 +1,15 @@
 """Which faults a client is drilled with."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from mockmodel.faults import Fault, parse_faults, unsupported
 from mockmodel.journal import Exchange
 from mockmodel.suggestions import unknown
 from mockmodel.testing.control import MockUsageError
+
+Rules = Sequence[Mapping[str, Any]]
 
 DEADLINE = 30.0
 JOBS = 16
@@ -62,6 +65,7 @@ class Settings:
     require: Sequence[str] = ()
     deadline: float = DEADLINE
     jobs: int = JOBS
+    rules: Rules = ()  # the user's own script, for a client that needs a certain answer
 
     def __post_init__(self) -> None:
         for field in ("faults", "waive", "require"):
@@ -69,6 +73,8 @@ class Settings:
                 object.__setattr__(self, field, specs := [specs])
             for spec in specs:
                 parse_faults(spec)
+        if both := set(self.waive) & set(self.require):
+            raise MockUsageError(f"{min(both)!r} cannot be both waived and required")
         if not 0 < self.deadline <= MOST_SECONDS:
             raise MockUsageError(f"the deadline must be above 0 and at most {MOST_SECONDS} s, not {self.deadline}")
         if not 1 <= self.jobs <= MOST_JOBS:
@@ -100,10 +106,10 @@ def plan(settings: Settings, first: Exchange, *, calls_other_paths: bool) -> lis
         swept = filter(_is_sweepable, settings.faults or SWEPT_FAULTS)
         specs = [spec for spec in specs if not (settings.faults and _is_sweepable(spec))]
         specs += [cut for spec in swept for cut in _sweep(spec, first)]
-    specs = list(dict.fromkeys(specs))
-    waived = {spec for name in settings.waive for spec in _named(name, specs)}
-    required = {spec for name in settings.require for spec in _curable(_named(name, specs))}
-    return [Trial(spec, _narrowed(spec, first, calls_other_paths), spec in waived, spec in required) for spec in specs]
+    runs = {spec: _narrowed(spec, first, calls_other_paths) for spec in specs}
+    waived = {spec for name in settings.waive for spec in _named(name, runs)}
+    required = {spec for name in settings.require for spec in _curable(_named(name, runs))}
+    return [Trial(spec, narrowed, spec in waived, spec in required) for spec, narrowed in runs.items()]
 
 
 def _applies(spec: str, first: Exchange) -> bool:
@@ -129,10 +135,10 @@ def _sweep(spec: str, first: Exchange) -> Iterator[str]:
         yield "+".join(_at(position, fault) for fault in parse_faults(spec))
 
 
-def _named(name: str, specs: Sequence[str]) -> list[str]:
-    """A bare name stands for every run of that fault, and a spec for its own."""
-    names = {spec: [fault.name for fault in parse_faults(spec)] for spec in specs}
-    found = [spec for spec in specs if name == spec or name.lower() in names[spec]]
+def _named(name: str, runs: Mapping[str, str]) -> list[str]:
+    """A bare name stands for every run of that fault, and a spec, narrowed or not, for its own."""
+    names = {spec: [fault.name for fault in parse_faults(spec)] for spec in runs}
+    found = [spec for spec, narrowed in runs.items() if name in (spec, narrowed) or name.lower() in names[spec]]
     if not found:
         known = dict.fromkeys(one for some in names.values() for one in some)
         raise MockUsageError(f"this drill has no such run: {unknown('fault', name, known)}")

@@ -4,9 +4,10 @@ import os
 import threading
 import time
 from contextlib import closing
-from typing import Any, Protocol
+from typing import Protocol
 
-from mockmodel.testing.control import Control
+from mockmodel.testing.control import Control, MockUsageError
+from mockmodel.testing.drill.plan import Rules
 from mockmodel.testing.drill.verdicts import Observation, Outcome
 
 STARTUP_SECONDS = 10  # on top of the deadline, for a client to make its first request
@@ -44,14 +45,16 @@ class Runner:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self._starting = threading.Semaphore(cores or 1)
 
-    def run(self, url: str, rule: dict[str, Any] | None, spec: str | None = None) -> Observation:
+    def run(self, url: str, rules: Rules, spec: str | None = None) -> Observation:
         with closing(Control(url)) as control:
             control.reset()
-            control.post("rules", {"rules": [rule] if rule else []})
+            control.post("rules", {"rules": rules})
             control.post("faults", {"faults": [spec] if spec else []})
             outcome, seconds = self._attempt(control)
-            journal = control.journal()
+            journal, refusals = control.journal(), control.verify().refusals
             control.reset()
+        if refusals:
+            raise MockUsageError(f"the mock refused a request, so the client cannot be judged: {refusals[0]}")
         return Observation(outcome, journal.requests, journal.dropped + len(journal.requests), seconds)
 
     def _attempt(self, control: Control) -> tuple[Outcome, float]:

@@ -22,6 +22,7 @@ Verdict = Literal[
 
 MOST_REQUESTS = 8  # above any one layer's usual retries, and below two stacked layers of three
 _INCURABLE = {"auth", "quota", "context_length"}
+_BOOKKEEPING = {"user", "metadata", "labels", "safety_identifier", "prompt_cache_key"}
 _TIMER_SLACK = 0.9  # a timer may fire a little early
 
 # The failing verdicts, gravest first.
@@ -101,5 +102,10 @@ def _is_early(earlier: Exchange, later: Exchange) -> bool:
 
 
 def _is_pointless(earlier: Exchange, later: Exchange) -> bool:
-    """Another model or a shorter prompt may well help."""
-    return earlier.error in _INCURABLE and (earlier.path, earlier.body) == (later.path, later.body)
+    """Another model, a shorter prompt or a lower token limit may well help. A new id or timestamp cannot."""
+    return earlier.error in _INCURABLE and _demand(earlier) == _demand(later)
+
+
+def _demand(exchange: Exchange) -> object:
+    body = exchange.body if isinstance(exchange.body, dict) else {}
+    return exchange.path, {name: value for name, value in body.items() if name not in _BOOKKEEPING}

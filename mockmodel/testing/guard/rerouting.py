@@ -35,16 +35,20 @@ def _without_secrets(headers: list[tuple[bytes, bytes]]) -> list[tuple[bytes, by
     ]
 
 
+def _is_for_the_mock(request: Any) -> bool:
+    url = request.url
+    return any(url.origin.port == one.port and url.target.startswith(f"{one.prefix}/".encode()) for one in guards[-1:])
+
+
 def _rerouted(core: Any, request: Any) -> Any:
     """The request to send to the mock instead, or None if this one is no business of ours."""
     if not guards:
         return None
     guard, origin, target = guards[-1], request.url.origin, request.url.target
-    own_prefix = f"{guard.prefix}/".encode()
     if guard.hosts.match(origin.host, origin.port):
         target = _mock_path(target)
-    elif lane.get() and origin.port == guard.port and target.startswith(own_prefix):
-        target = target[len(own_prefix) - 1 :]
+    elif lane.get() and _is_for_the_mock(request):
+        target = target.removeprefix(guard.prefix.encode())
     else:
         return None
     headers = [(name.lower(), value) for name, value in request.headers if name.lower() not in _CONNECTION_HEADERS]
@@ -79,6 +83,9 @@ def _wrap_async(original: Function, core: Any) -> Function:
     @wraps(original)
     async def handle_async_request(self: Any, request: Any) -> Any:
         if (rerouted := _rerouted(core, request)) is None:
+            if _is_for_the_mock(request):  # a connection kept in a cached client would outlive this test's event loop
+                others = [header for header in request.headers if header[0].lower() != b"connection"]
+                request.headers = [*others, (b"connection", b"close")]
             return await original(self, request)
         backend = sys.modules[f"{core.__name__}._backends.auto"].AutoBackend()  # asyncio or trio
         stream = await backend.connect_tcp(*_connect_arguments(rerouted))
