@@ -74,6 +74,15 @@ class Fault(Struct, kw_only=True):
         return self.row.outcome if self.seconds is None and not self.is_quota else None
 
     @property
+    def hits_always(self) -> bool:
+        return self.times is None and self.rate is None
+
+    def competes_with(self, other: "Fault") -> bool:
+        """An error status leaves no reply for any other outcome."""
+        outcomes = {self.outcome, other.outcome}
+        return None not in outcomes and (len(outcomes) == 1 or "status" in outcomes)
+
+    @property
     def needs(self) -> set[Feature]:
         chosen = (self.row.choices[option][value] for option, value in self.chosen.items())
         return {feature for feature in (self.row.needs, *chosen) if feature}

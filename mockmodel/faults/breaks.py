@@ -7,16 +7,16 @@ from typing import cast
 from mockmodel.errors import ApiError, ErrorKind
 from mockmodel.events import Aside, Delta, Failure
 from mockmodel.faults.base import Fault, Row
-from mockmodel.faults.steps import Cut, Step, Tear, after_tokens
+from mockmodel.faults.steps import Break, Cut, Step, Tear, after_tokens
 
 _ANYWHERE = {"at": dict.fromkeys(("token", "start", "mid_event"))}
 
 
 def _end_with(last: list[Step], fault: Fault, steps: Iterable[Step], tokens: int) -> Iterable[Step]:
     if fault.chosen["at"] == "start":
-        return last
+        return [Break(), *last]
     torn = fault.chosen["at"] == "mid_event"
-    return after_tokens(fault.position(tokens), steps, lambda rest: [Tear(rest), *last] if torn else last)
+    return after_tokens(fault.position(tokens), steps, lambda rest: [Break(), *([Tear(rest)] if torn else []), *last])
 
 
 def _stream_error(fault: Fault, steps: Iterable[Step], tokens: int) -> Iterable[Step]:
@@ -28,8 +28,8 @@ def _stream_error(fault: Fault, steps: Iterable[Step], tokens: int) -> Iterable[
 def _malformed(fault: Fault, steps: Iterable[Step], tokens: int) -> Iterable[Step]:
     # The bad event takes a token's place, so a client that skips it loses text, as it would in production.
     def spoil(rest: Iterator[Step]) -> Iterable[Step]:
-        upcoming = next(rest, None)
-        kept = [] if upcoming is None or isinstance(upcoming, Delta) else [upcoming]
+        upcoming = next(rest)
+        kept = [] if isinstance(upcoming, Delta) else [upcoming]
         return chain([Aside("malformed")], kept, rest)
 
     return after_tokens(fault.position(tokens), steps, spoil)

@@ -77,7 +77,7 @@ ROWS = (
     Row(
         name="no_tool_index",
         group="Legal oddity",
-        summary="Tool call deltas have no `index`. With `kind=same`, all have index 0.",
+        summary="Tool call deltas have no `index`. With `kind=same`, parallel calls all have index 0.",
         choices={"kind": {"missing": "no_tool_index", "same": "same_tool_index"}},
         conversation=_call_unless_answered,
     ),

@@ -1,6 +1,7 @@
 """Real quotas: buckets that hold a minute's allowance and refill evenly."""
 
 import time
+from math import inf
 
 from mockmodel.dialects.base import Allowance, Bucket
 from mockmodel.errors import ApiError
@@ -43,8 +44,8 @@ class Quota:
         for_tokens = self._tokens.wait_for(prompt_tokens) if self._tokens else 0.0
         if not (wait := max(for_request, for_tokens)):
             return None
-        # Rounded up, so that a client which waits as told is let in.
-        hint = int(wait * 1000 + 2) / 1000
+        # Rounded up, so that a client which waits as told is let in, but not past the minute that some SDKs obey.
+        hint = min(int(wait * 1000 + 2) / 1000, 60.0 if wait <= 60 else inf)
         return ApiError("rate_limit", retry_after=hint, resource="tokens" if for_tokens > for_request else "requests")
 
     def charge(self, requests: int, tokens: int) -> None:

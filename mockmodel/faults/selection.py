@@ -40,17 +40,17 @@ class Armed:
         return int.from_bytes(noise[:4]) < self.fault.rate * 2**32
 
 
-def select(matching: Sequence[Armed]) -> list[Armed]:
-    """Of faults that compete for an outcome, the first hits. The others keep their `times` for later requests."""
+def select(matching: Sequence[Armed], *, over_quota: bool) -> list[Armed]:
+    """Of faults that compete for an outcome, the first hits. The others keep their `times` for later requests.
+
+    One that hits always goes last, or those behind it would never have a turn.
+    """
     hitting: list[Armed] = []
-    taken: set[str] = set()
-    for armed in matching:
-        outcome = armed.fault.outcome
-        if outcome and (outcome in taken or "status" in taken or (outcome == "status" and taken)):
-            continue
-        if armed.draw():
+    for armed in sorted(matching, key=lambda armed: armed.fault.hits_always):
+        taken = any(armed.fault.competes_with(other.fault) for other in hitting if armed.fault.outcome)
+        if not (taken or (over_quota and armed.fault.outcome)) and armed.draw():
             hitting.append(armed)
-            taken.update([outcome] if outcome else [])
-    if "status" in taken:  # there is no reply left to act on
-        return [armed for armed in hitting if armed.fault.row.any_path]
-    return hitting
+    if over_quota or any(armed.fault.outcome == "status" for armed in hitting):  # there is no reply left to act on
+        hitting = [armed for armed in hitting if armed.fault.row.any_path and armed.fault.row.group != "Stream"]
+    chosen = set(hitting)
+    return [armed for armed in matching if armed in chosen]

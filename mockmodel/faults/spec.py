@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from functools import lru_cache
+from itertools import combinations
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -47,10 +48,24 @@ SETTINGS = {
 
 @lru_cache(maxsize=1024)
 def parse_faults(spec: str) -> tuple[Fault, ...]:
+    if len(spec) > limits.SPEC_CHARACTERS:
+        raise UserError(f"a fault spec has at most {limits.SPEC_CHARACTERS:,} characters, not {len(spec):,}")
     specs = spec.split("+")
     if len(specs) > limits.FAULTS_IN_SPEC:
         raise UserError(f"a fault spec combines at most {limits.FAULTS_IN_SPEC} faults, not {len(specs)}")
-    return tuple(_fault(one.strip()) for one in specs)
+    faults = tuple(_fault(one.strip()) for one in specs)
+    for first, second in combinations(faults, 2):
+        if _shuts_out(first, second):
+            raise UserError(
+                f"the fault {second.spec!r} would never hit, since {first.spec!r} takes every request before it; "
+                "give one of them times=N"
+            )
+    return faults
+
+
+def _shuts_out(first: Fault, second: Fault) -> bool:
+    as_wide = all(getattr(first, option) in (None, getattr(second, option)) for option in SELECTORS)
+    return as_wide and first.hits_always and second.hits_always and first.competes_with(second)
 
 
 def _fault(spec: str) -> Fault:

@@ -27,7 +27,11 @@ class Cut(Struct):
     reset: bool
 
 
-Step = Event | Pause | Hold | Tear | Cut
+class Break(Struct):
+    """The reply gets no further. The steps that follow say how it fails."""
+
+
+Step = Event | Pause | Hold | Tear | Cut | Break
 Continuation = Callable[[Iterator[Step]], Iterable[Step]]
 
 
@@ -40,15 +44,19 @@ def after_tokens(count: int, steps: Iterable[Step], then: Continuation) -> Itera
     """The steps up to and including the `count`th token. `then` is given those that remain, and says what follows."""
     rest = one_by_one(steps)
     for step in rest:
-        if isinstance(step, End) or (count == 0 and isinstance(step, Delta | PartEnd | ChoiceEnd)):
+        if isinstance(step, End | Break) or (count == 0 and isinstance(step, Delta | PartEnd | ChoiceEnd)):
             yield from then(chain([step], rest))
             return
         if not isinstance(step, Delta):
             yield step
             continue
+        yield replace(step, last=False) if step.last else step  # or a provider would keep it back for the ending
         count -= 1
         if count == 0:
-            yield replace(step, last=False)  # or a provider would keep it back for the ending
-            yield from then(rest)
+            upcoming = next(rest)
+            # Some providers send a call only once it is whole, and this one is.
+            if isinstance(upcoming, PartEnd) and upcoming.part.kind == "tool_call" and not upcoming.cut:
+                yield upcoming
+                upcoming = next(rest)
+            yield from then(chain([upcoming], rest))
             return
-        yield step

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from mockmodel.events import Aside, Delta, End
 from mockmodel.faults.base import Fault, Row
-from mockmodel.faults.steps import Hold, Pause, Step, after_tokens, one_by_one
+from mockmodel.faults.steps import Break, Hold, Pause, Step, after_tokens, one_by_one
 
 _SHORTEST_GAP = 0.001  # keeps a stream with no end from taking the whole server
 
 
 def _timeout(fault: Fault, steps: Iterable[Step], tokens: int) -> Iterable[Step]:
-    stall = [Pause(fault.seconds)]
+    stall: list[Step] = [Break(), Pause(None)] if fault.seconds is None else [Pause(fault.seconds)]
     if fault.chosen["at"] == "start":
         return chain(stall, steps)
     return after_tokens(fault.position(tokens), steps, lambda rest: chain(stall, rest))
@@ -26,7 +26,7 @@ def _slow(fault: Fault, steps: Iterable[Step], tokens: int) -> Iterator[Step]:
         each = 0.05
     started = False
     for step in one_by_one(steps):
-        if isinstance(step, Delta) or (isinstance(step, End) and not started):
+        if isinstance(step, Delta) or (isinstance(step, End | Break) and not started):
             if seconds := each if started or first is None else first:
                 yield Pause(seconds)
             started = True
@@ -38,6 +38,8 @@ def _keepalive(fault: Fault, steps: Iterable[Step], tokens: int) -> Iterable[Ste
 
     def pings() -> Iterator[Step]:
         left = inf if fault.seconds is None else fault.seconds
+        if left == inf:
+            yield Break()
         while left > 0:
             yield Aside("ping")
             yield Pause(min(gap, left))
@@ -53,7 +55,7 @@ def _endless(fault: Fault, steps: Iterable[Step], tokens: int) -> Iterator[Step]
         latest = step if isinstance(step, Delta) else latest
         yield step
     if latest is None:
-        yield Pause(None)
+        yield from (Break(), Pause(None))
         return
     for piece in cycle((" ", *latest.part.pieces)):
         yield gap

@@ -1,31 +1,37 @@
 """A whole answer, before any limit: what a rule scripts, and the model for the rest."""
 
 import asyncio
-from functools import lru_cache
 
 from cachetools import LRUCache
 
 from mockmodel import limits
 from mockmodel.chat import Conversation, Logprob, Part, PartKind
+from mockmodel.errors import ApiError
 from mockmodel.model import Model
 from mockmodel.replies import generated
 from mockmodel.replies.rules import Answer
 
 Draft = tuple[Part, ...]
+Key = tuple[Conversation, int] | tuple[Answer, int | None]  # with the choice's number, or the logprobs wanted
+
+
+def token_weight(top_logprobs: int | None) -> int:
+    """What keeping a token costs, in plain tokens."""
+    return 1 if top_logprobs is None else 4 + 2 * top_logprobs
 
 
 class Drafts:
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._memo: LRUCache[tuple[Conversation, int], tuple[Draft, int]] = LRUCache(
-            limits.MEMO_TOKENS, getsizeof=lambda entry: entry[1]
-        )
-        self.spell = lru_cache(maxsize=256)(self._spell)
+        self._memo: LRUCache[Key, tuple[Draft, int]] = LRUCache(limits.MEMO_TOKENS, getsizeof=lambda entry: entry[1])
 
     async def all(self, conversation: Conversation, answer: Answer | None, count: int, size: int) -> list[Draft]:
         """`size` is that of the request in bytes, since the memo keeps the conversation."""
         if count == 1:
             return [await self._one(conversation, answer, 0, size)]
+        if answer and count * answer.characters > limits.SCRIPTED_CHARACTERS:
+            reason = f"All choices together may have {limits.SCRIPTED_CHARACTERS:,} scripted characters at most."
+            raise ApiError("invalid_request", reason)
         return await asyncio.gather(*(self._one(conversation, answer, choice, size) for choice in range(count)))
 
     async def _one(self, conversation: Conversation, answer: Answer | None, choice: int, size: int) -> Draft:
@@ -44,13 +50,22 @@ class Drafts:
             return self._memo[conversation, choice][0]
         except KeyError:
             draft = await generated.draft(self._model, conversation, choice)
-        per_token = 1 if conversation.top_logprobs is None else 4 + 2 * conversation.top_logprobs
-        weight = size // 32 + 16 + per_token * sum(len(part.pieces) for part in draft)
+        return self._remember((conversation, choice), draft, size, conversation.top_logprobs)
+
+    def _remember(self, key: Key, draft: Draft, size: int, top_logprobs: int | None) -> Draft:
+        weight = size // 32 + 16 + token_weight(top_logprobs) * sum(len(part.pieces) for part in draft)
         if weight <= self._memo.maxsize // 4:
-            self._memo[conversation, choice] = draft, weight
+            self._memo[key] = draft, weight
         return draft
 
-    def _spell(self, answer: Answer, top_logprobs: int | None) -> Draft:
+    def spell(self, answer: Answer, top_logprobs: int | None) -> Draft:
+        try:
+            return self._memo[answer, top_logprobs][0]
+        except KeyError:
+            draft = self._tokenized(answer, top_logprobs)
+        return self._remember((answer, top_logprobs), draft, answer.characters, top_logprobs)
+
+    def _tokenized(self, answer: Answer, top_logprobs: int | None) -> Draft:
         texts: list[tuple[PartKind, str | None, str]] = [("reasoning", answer.reasoning, ""), ("text", answer.text, "")]
         texts += [("tool_call", call.arguments, call.name) for call in answer.tool_calls]
         tokenizer, parts = self._model.tokenizer, []

@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl
 from starlette.types import ASGIApp, Receive, Send
 from starlette.types import Scope as AsgiScope
 
+from mockmodel import limits
 from mockmodel.dialects.base import Incoming, PlainRoute
 from mockmodel.dialects.stamp import Stamp
 from mockmodel.errors import ApiError
@@ -17,8 +18,10 @@ from mockmodel.server.call import Call
 from mockmodel.server.connection import Connection
 from mockmodel.server.delivery import Delivery
 from mockmodel.server.mock import Mock
-from mockmodel.server.records import Record, Secrets
+from mockmodel.server.records import Record
 from mockmodel.server.wire import Wire
+
+_BYTES_PER_HEADER = 150
 
 
 class App:
@@ -32,7 +35,7 @@ class App:
         return control_app(self._mock)
 
     async def __call__(self, asgi: AsgiScope, receive: Receive, send: Send) -> None:
-        address = routing.locate(asgi["method"], asgi["raw_path"])
+        address = routing.locate(asgi["method"], asgi["raw_path"][: limits.URL_BYTES])
         connection: Connection = asgi["state"]["connection"]
         if connection.lost:
             return
@@ -41,7 +44,7 @@ class App:
             if not address.matches and (asgi["method"] == "OPTIONS" or address.path.startswith(routing.OWN_PATHS)):
                 await self._control({**asgi, "path": address.path, "mock_scope": address.scope}, receive, send)
             else:
-                await _answer(*self._open(asgi, address, receive, send), receive)
+                await _answer(*self._open(asgi, address, receive, send), asgi, receive)
         except asyncio.CancelledError:
             if not connection.lost:
                 raise
@@ -53,7 +56,7 @@ class App:
         self, asgi: AsgiScope, address: routing.Address, receive: Receive, send: Send
     ) -> tuple[Call, routing.Route | None]:
         mock, method = self._mock, asgi["method"]
-        headers = {name.decode(): value.decode("latin-1") for name, value in asgi["headers"]}
+        headers = intake.read_headers(asgi["headers"])
         query = dict(parse_qsl(asgi["query_string"].decode("latin-1"))) if asgi["query_string"] else {}
         match = routing.choose(address.matches, headers, query)
         scope = mock.scopes[address.scope]
@@ -79,26 +82,25 @@ class App:
         ), match.route
 
 
-async def _answer(call: Call, route: routing.Route | None, receive: Receive) -> None:
+async def _answer(call: Call, route: routing.Route | None, asgi: AsgiScope, receive: Receive) -> None:
     incoming, exchange, wire = call.incoming, call.record.exchange, call.delivery.wire
     wire.headers = call.headers
     call.scope.in_flight += 1
     try:
+        size = intake.head_size(asgi) + _BYTES_PER_HEADER * len(incoming.headers)
         call.body = await intake.read_body(receive, incoming.headers, wire.connection)
-        secrets = Secrets(incoming.headers, incoming.query, call.body)
-        exchange.headers, exchange.path = secrets.headers, incoming.path + secrets.query
+        call.record.note_request(incoming, call.body)
+        call.mock.scopes.weigh(call.record, size + 2 * len(call.body))  # the neutral form holds the text again
         if route is None:
             raise ApiError("not_found", routing.advice(incoming.method, incoming.path))
         if call.body:
             incoming.body = intake.parse_body(call.body)
-            call.record.body = secrets.body
-            call.mock.scopes.weigh(call.record, 2 * len(call.body))  # the neutral form holds the text again
         if "x-mock-checks" in incoming.headers:
             incoming.checks = intake.checks_wanted(incoming.headers["x-mock-checks"])
         if isinstance(route, PlainRoute):
             await pipeline.plain(call, route)
         else:
-            await pipeline.chat(call, route, secrets)
+            await pipeline.chat(call, route)
     except ApiError as error:
         if wire.started:  # an upstream broke off, and so must we
             await wire.cut(reset=False)

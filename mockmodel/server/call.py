@@ -41,15 +41,17 @@ class Call(Struct):
 
     def envelope(self, error: ApiError) -> Response:
         self.record.exchange.error, self.record.exchange.retry_after = error.kind, error.retry_after
+        error.message = error.message and self.record.masked(error.message)
         return self.dialect.error(self.incoming, error)
 
     def refusal(self, reason: str) -> ApiError:
         """The test did not get what it set up. That is kept, in case the application swallows the error."""
-        self.scope.refuse(reason)
+        self.scope.refuse(self.record.masked(reason))
         return ApiError("invalid_request", reason)
 
     def faulted(self, steps: Iterable[Step], tokens: int) -> Iterable[Step]:
-        for fault in self.faults:
+        # Each fault puts its steps ahead of what is at that place already, and none can get behind a cut.
+        for fault in sorted(self.faults, key=lambda fault: fault.outcome == "cut")[::-1]:
             if fault.row.steps:
                 steps = fault.row.steps(fault, steps, tokens)
         return steps

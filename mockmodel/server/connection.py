@@ -9,8 +9,10 @@ from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
+from mockmodel import limits
+
 _RESET_GRACE_SECONDS = 0.05  # some clients drop what they have not yet read when a reset arrives
-_HTTP2_OFFER = re.compile(rb"(?i)\r\nupgrade: *h2c(?=\r\n)")
+_UPGRADE_OFFER = re.compile(rb"(?i)\r\nupgrade:[^\r]*(?=\r\n)")
 
 
 class Connection:
@@ -20,6 +22,7 @@ class Connection:
         self.task: asyncio.Task[Any] | None = None  # cancelled when the connection is lost
         self.lost = False
         self.in_request = False  # more of a request is still to come
+        self.broken_off = False  # but the client has closed its side
 
     def send_at_once(self, status: int, headers: list[tuple[bytes, bytes]], body: bytes, *, chunked: bool) -> bool:
         """A whole response in one write, where ASGI takes two and checks each header. False if it must go that way."""
@@ -52,6 +55,14 @@ class Connection:
         else:
             self._transport.close()
 
+    def watch(self) -> None:
+        """uvicorn stops reading after a large body, and would not see the client leave."""
+        if not self._protocol.pipeline:
+            self._protocol.flow.resume_reading()
+
+    def close_after_answer(self) -> None:
+        self._protocol.cycle.keep_alive = False
+
     def drop(self) -> None:
         self._transport.abort()
 
@@ -73,13 +84,17 @@ class Protocol(HttpToolsProtocol):
         super().connection_made(transport)
         self._connection = Connection(self)
         self.app_state = {"connection": self._connection}
+        self._head_bytes = 0
 
     def data_received(self, data: bytes) -> None:
-        # Java's HttpClient offers HTTP/2 this way, and the parser would then skip the body.
-        super().data_received(_HTTP2_OFFER.sub(b"", data) if b"h2c\r\n" in data else data)
+        # Java's HttpClient offers HTTP/2 as an upgrade, and the parser would then skip the body.
+        self._head_bytes += 0 if self._connection.in_request else len(data)
+        super().data_received(_UPGRADE_OFFER.sub(b"", data) if b"pgrade:" in data else data)
+        if self._head_bytes > 16 * limits.HEAD_BYTES:  # the parser would gather a header without end
+            self.send_400_response("The request's headers are too large.")
 
     def on_headers_complete(self) -> None:
-        self._connection.in_request = True
+        self._connection.in_request, self._head_bytes = True, 0
         super().on_headers_complete()
 
     def on_message_complete(self) -> None:
@@ -88,7 +103,12 @@ class Protocol(HttpToolsProtocol):
 
     def eof_received(self) -> bool:  # type: ignore[override]
         """Stays open for a client that stopped in mid-body, so that it can be told so."""
-        return self._connection.in_request and not self.cycle.response_complete
+        if not self._connection.in_request or self.cycle.response_complete or self.pipeline:
+            return False
+        self._connection.broken_off = True
+        self.cycle.keep_alive = self.cycle.more_body = False
+        self.cycle.message_event.set()
+        return True
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)

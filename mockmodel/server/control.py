@@ -1,6 +1,7 @@
 """The control API, with which a test in any language sets up the mock and asks what happened."""
 
 import asyncio
+from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -51,14 +52,19 @@ def control_app(mock: Mock) -> Starlette:
         queue = _read({"queue": data.pop("queue", False)}, _Queue, '{"rules": [...], "queue": true}').queue
         rule_set, script = parse_rules(data), mock.scopes[name].script
         _check_room(sum(len(cue.labels) for cue in script.own) + len(rule_set.rules), "rules")
+        if script.size + rule_set.size > limits.RULES_BYTES:
+            raise UserError(f"a scope holds at most {limits.RULES_BYTES >> 20} MB of rules")
         script.add(rule_set, queue=queue)
+        mock.scopes[name].grown()
         return _DONE
 
     async def add_faults(request: Request, name: str) -> object:
         specs = _read(await _body(request), _Faults, '{"faults": ["SPEC", ...]}').faults
+        _check_room(len(specs) if isinstance(specs, list) else 1, "faults")
         faults = [fault for spec in ([specs] if isinstance(specs, str) else specs) for fault in parse_faults(spec)]
         _check_room(len(mock.scopes[name].own_faults) + len(faults), "faults")
         mock.scopes[name].own_faults += map(Armed, faults)
+        mock.scopes[name].grown()
         return _DONE
 
     async def journal(request: Request, name: str) -> object:
@@ -70,7 +76,7 @@ def control_app(mock: Mock) -> Starlette:
                     await scope.until(_AWAITABLE[query.wait])
             except TimeoutError:
                 raise HTTPException(408, f"waited {query.timeout:g} s for {query.wait}, in vain") from None
-        return Journal([record.report() for record in scope.records], scope.dropped)
+        return Journal([record.report() for record in scope.records], scope.requests - len(scope.records))
 
     async def verify(request: Request, name: str) -> object:
         return mock.scopes[name].verify()
@@ -83,26 +89,39 @@ def control_app(mock: Mock) -> Starlette:
         mock.scopes.reset(name)
         if label := request.query_params.get("label"):
             mock.scopes[name].label = label
+            mock.scopes[name].grown()
         return _DONE
 
     def guarded(method: str, path: str, action: Callable[[Request, str], Awaitable[object]]) -> Route:
         async def endpoint(request: Request) -> Response:
+            intake.head_size(request.scope)
             if objection := mock.access.objection(dict(request.headers)):
                 raise HTTPException(403, objection)
             return _json(await action(request, request.scope["mock_scope"]))
 
         return Route(f"/_mock/{path}", endpoint, methods=[method])
 
+    routes = [
+        guarded("POST", "rules", add_rules),
+        guarded("POST", "faults", add_faults),
+        guarded("GET", "requests", journal),
+        guarded("GET", "verify", verify),
+        guarded("POST", "release", release),
+        guarded("POST", "reset", reset),
+        Route("/health", _health),
+    ]
+    known = [f"{min(route.methods or ())} {route.path}" for route in routes]
+
+    async def not_found(request: Request) -> Response:
+        path = request.scope["path"]
+        status = 405 if any(route.path == path for route in routes) else 404
+        raise HTTPException(status, f"there is no {request.method} {path}; choose from {', '.join(known)}")
+
     app = Starlette(
         routes=[
-            guarded("POST", "rules", add_rules),
-            guarded("POST", "faults", add_faults),
-            guarded("GET", "requests", journal),
-            guarded("GET", "verify", verify),
-            guarded("POST", "release", release),
-            guarded("POST", "reset", reset),
-            Route("/health", _health),
+            *routes,
             Route("/{path:path}", _preflight, methods=["OPTIONS"]),
+            Route("/{path:path}", not_found, methods=["GET", "POST", "PUT", "PATCH", "DELETE"]),
         ],
         exception_handlers=dict.fromkeys((HTTPException, UserError, ApiError), _error),
     )
@@ -133,7 +152,8 @@ async def _error(request: Request, error: Exception) -> Response:
 
 
 async def _body(request: Request) -> dict[str, Any]:
-    return intake.parse_body(await intake.read_body(request.receive, dict(request.headers), request.state.connection))
+    body = await intake.read_body(request.receive, dict(request.headers), request.state.connection)
+    return intake.parse_body(body.removeprefix(BOM_UTF8))  # it may be a file that an editor saved
 
 
 def _read(data: dict[str, Any], shape: type[T], form: str) -> T:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from mockmodel.dialects.base import Response, Writer
 from mockmodel.events import Aside, ChoiceEnd, Delta, End, Failure, PartEnd
 from mockmodel.faults.base import Envelope
-from mockmodel.faults.steps import Cut, Hold, Pause, Step, Tear
+from mockmodel.faults.steps import Break, Cut, Hold, Pause, Step, Tear
 from mockmodel.server.records import Record
 from mockmodel.server.scopes import Scope
 from mockmodel.server.wire import Wire
@@ -27,28 +27,27 @@ class Delivery(Struct):
     async def stream(self, steps: Iterable[Step], writer: Writer, *, whole_arguments: bool) -> None:
         wire, exchange = self.wire, self.record.exchange
         wire.begin(200, [(b"content-type", writer.content_type)])
-        kept_back: list[Delta] = []
         gathered = 0
         for step in steps:
             if isinstance(step, _WAITS):
                 await self._wait(step)
             elif isinstance(step, Cut):
                 return await wire.cut(reset=step.reset)
+            elif isinstance(step, Break):
+                continue
             elif isinstance(step, Tear):
-                events = (event for event in step.upcoming if not isinstance(event, Pause | Hold | Tear | Cut))
+                events = (event for event in step.upcoming if not isinstance(event, Pause | Hold | Tear | Cut | Break))
                 frame = next(filter(None, map(writer.write, events)), b"")
                 wire.write(frame[: len(frame.partition(b"\n\n")[0]) * 3 // 4])
             else:
                 frames = writer.write(step)
                 wire.write(frames)
                 if isinstance(step, Delta):
-                    if whole_arguments and step.part.kind == "tool_call":
-                        kept_back.append(step)
-                    else:
+                    if not (whole_arguments and step.part.kind == "tool_call"):
                         self.record.note_sent(step)
                 elif isinstance(step, PartEnd):
-                    while kept_back:
-                        self.record.note_sent(kept_back.pop(0))
+                    if whole_arguments and step.part.kind == "tool_call":
+                        self.record.note_sent(Delta(step.choice, step.part, step.part.pieces))
                 elif isinstance(step, ChoiceEnd) and step.index == 0:
                     exchange.ending = step.choice.ending
                 elif isinstance(step, Failure):
@@ -68,7 +67,7 @@ class Delivery(Struct):
         for step in steps:
             if isinstance(step, End):
                 await wire.respond(_garbled(response) if spoiled else response)
-                self.record.exchange.completed = not spoiled
+                self.record.exchange.completed = not (spoiled or self.record.exchange.error)
                 return
             if isinstance(step, Failure):
                 return await wire.respond(envelope(step.error))
@@ -80,7 +79,7 @@ class Delivery(Struct):
             elif step == Aside("ping"):  # gateways keep a whole response alive with leading white space
                 wire.begin(response.status, [(b"content-type", response.content_type), *response.headers])
                 wire.write(b"\n")
-            else:
+            elif not isinstance(step, Break):
                 begun = True
                 spoiled = spoiled or step == Aside("malformed")
                 done += len(step.pieces) if isinstance(step, Delta) else 0
@@ -100,6 +99,7 @@ class Delivery(Struct):
         self.scope.changed()
         try:
             await self.gate.wait()
+            self.gate = self.scope.gate()  # a further hold needs a release of its own
         finally:
             self.record.exchange.held = False
 

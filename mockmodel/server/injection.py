@@ -25,7 +25,8 @@ def choose(call: Call, request: ChatRequest | None, cues: list[Cue], prompt_toke
     matching = [armed for armed in set_up if armed.matches(dialect, exchange.model or "", request)]
     if reason := unsupported((armed.fault for armed in matching), dialect, exchange.stream):
         raise call.refusal(reason)
-    for armed in select(matching):
+    excess = next(filter(None, (armed.quota.refusal(prompt_tokens) for armed in matching if armed.quota)), None)
+    for armed in select(matching, over_quota=excess is not None):
         armed.hits += 1
         if armed.quota:
             call.quotas.append(armed.quota)
@@ -34,7 +35,7 @@ def choose(call: Call, request: ChatRequest | None, cues: list[Cue], prompt_toke
             wire.split = armed.fault.row.frames or wire.split
     exchange.fault = "+".join(fault.spec for fault in call.faults) or None
     call.delivery.gate = call.scope.gate()
-    return _rejection(call, request, prompt_tokens)
+    return _rejection(call, request, excess, prompt_tokens)
 
 
 def steered(call: Call, conversation: Conversation) -> Conversation:
@@ -62,7 +63,7 @@ def _set_up(call: Call, cues: list[Cue]) -> list[Armed]:
     scope, found = call.scope, []
     try:
         if header := call.incoming.headers.get("x-mock-fault"):
-            found += scope.carried_faults("header", header)
+            found += scope.carried_faults("header", header.replace(",", "+"))  # as HTTP joins repeated headers
         if call.url_fault:
             found += scope.carried_faults("url", call.url_fault)
     except UserError as error:
@@ -73,7 +74,7 @@ def _set_up(call: Call, cues: list[Cue]) -> list[Armed]:
     return found + scope.own_faults + scope.shared_faults
 
 
-def _rejection(call: Call, request: ChatRequest | None, prompt_tokens: int) -> Response | None:
+def _rejection(call: Call, request: ChatRequest | None, excess: ApiError | None, prompt_tokens: int) -> Response | None:
     def injected(error: ApiError) -> Response:
         error.injected = True
         return call.envelope(error)
@@ -82,10 +83,9 @@ def _rejection(call: Call, request: ChatRequest | None, prompt_tokens: int) -> R
         if fault.row.status:
             call.record.exchange.error = fault.name
             return fault.row.status(fault, request, injected)
-    for quota in call.quotas:
-        if error := quota.refusal(prompt_tokens):
-            call.record.exchange.fault = "rate_limit"
-            return injected(error)
+    if excess:
+        call.record.exchange.fault = "+".join(["rate_limit", *(fault.spec for fault in call.faults)])
+        return injected(excess)
     for quota in call.quotas:
         quota.charge(1, prompt_tokens)
     return None

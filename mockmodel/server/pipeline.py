@@ -11,11 +11,11 @@ from mockmodel.dialects.base import ChatRoute, PlainRoute, Response
 from mockmodel.errors import ApiError
 from mockmodel.events import End, unfold
 from mockmodel.replies import shaping
+from mockmodel.replies.drafts import token_weight
 from mockmodel.replies.rules.script import take_answer
 from mockmodel.server import injection
 from mockmodel.server.call import Call
 from mockmodel.server.intake import sampling_settings
-from mockmodel.server.records import Secrets
 from mockmodel.server.relaying import relay_or_choice
 
 _COUNTED_IN_THREAD_BYTES = 2**18
@@ -34,7 +34,7 @@ async def plain(call: Call, route: PlainRoute | None) -> None:
         await call.send(await route.answer(call.incoming))
 
 
-async def chat(call: Call, route: ChatRoute[Any], secrets: Secrets) -> None:
+async def chat(call: Call, route: ChatRoute[Any]) -> None:
     mock, script, exchange = call.mock, call.scope.script, call.record.exchange
     try:
         request = _read(call, route)
@@ -44,7 +44,7 @@ async def chat(call: Call, route: ChatRoute[Any], secrets: Secrets) -> None:
         raise
     conversation = request.conversation
     exchange.model, exchange.stream = request.model, request.stream
-    exchange.conversation = secrets.conversation(conversation)
+    exchange.conversation = conversation
 
     if len(call.body) > _COUNTED_IN_THREAD_BYTES:
         prompt_tokens = await asyncio.to_thread(mock.model.count_prompt, conversation) + request.framing_tokens
@@ -97,7 +97,10 @@ async def _send_reply(
         reply = Reply(tuple(choices), shaping.usage(prompt_tokens, choices))
     writer = route.writer(call.incoming, request, reply)
     tokens = reply.usage.completion_tokens
-    call.mock.scopes.weigh(call.record, _JOURNAL_BYTES_PER_TOKEN * (tokens + call.record.answer.tokens))
+    kept = tokens + call.record.answer.tokens
+    call.mock.scopes.weigh(
+        call.record, _JOURNAL_BYTES_PER_TOKEN * token_weight(request.conversation.top_logprobs) * kept
+    )
     for quota in call.quotas:
         quota.charge(0, tokens)
     if request.stream:

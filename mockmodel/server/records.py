@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import Any
 from urllib.parse import urlencode
 
@@ -11,14 +10,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mockmodel import limits
-from mockmodel.chat import Choice, Conversation, Part, Reply, ToolCall, Usage
+from mockmodel.chat import Choice, Part, Reply, ToolCall, Usage
+from mockmodel.dialects.base import Incoming
+from mockmodel.errors import ApiError
 from mockmodel.events import Delta
 from mockmodel.journal import Content, Exchange
+from mockmodel.masking import SECRET_FIELD, Masker, names_a_secret
+from mockmodel.server.intake import parse_body
 
 _MASK = "***"
+_KEYS_IN_FIELD = 4  # a header may be repeated
 _SHORTEST_KEY = 16  # a dummy such as "test" may well be an ordinary word of the prompt
-_SECRET_NAME = re.compile(r"(?i)auth(?!or\b)|key(?<!idempotency-key)|token|secret|cookie|credential|password|signature")
-_SECRET_FIELD = re.compile(rb'(?i)("(?:authorization(?:_token)?|(?:x-)?api[-_]?key)"\s*:\s*")(?:[^"\\]|\\.)*+"')
+_SECRET_FIELD = re.compile(rf'("{SECRET_FIELD}"\s*:\s*")(?:[^"\\]|\\.)*+"'.encode())
 
 
 class Record(Struct):
@@ -30,6 +33,28 @@ class Record(Struct):
     sent: list[tuple[Part, list[str]]] = []  # of the first choice
     sent_tokens: int = 0
     sent_reasoning_tokens: int = 0
+    masker: Masker | None = None  # only where the body repeats a key, which a reply or an error may then repeat too
+
+    def note_request(self, incoming: Incoming, body: bytes) -> None:
+        self.body = body
+        self.exchange.headers = self._without_keys(incoming.headers)
+        if incoming.query:
+            self.exchange.path += f"?{urlencode(self._without_keys(incoming.query), safe='*')}"
+
+    def _without_keys(self, fields: dict[str, str]) -> dict[str, str]:
+        masked = fields.copy()
+        for name in filter(names_a_secret, fields):
+            masked[name] = _MASK
+            if len(fields[name]) < _SHORTEST_KEY:
+                continue
+            for key in fields[name].replace(",", " ").split()[-_KEYS_IN_FIELD:]:
+                if len(key) >= _SHORTEST_KEY and key.encode() in self.body:
+                    self.masker = self.masker or Masker(_MASK)
+                    self.masker.add(key)
+        return masked
+
+    def masked(self, text: str) -> str:
+        return self.masker.text(text) if self.masker else text
 
     def note_sent(self, delta: Delta) -> None:
         self.sent_tokens += len(delta.pieces)
@@ -51,49 +76,24 @@ class Record(Struct):
             exchange.answer = _content(self.answer.parts)
             exchange.delivered = _content([replace(part, pieces=tuple(pieces)) for part, pieces in self.sent])
             exchange.usage = Usage(self.prompt_tokens or 0, self.sent_tokens, self.sent_reasoning_tokens)
+        if self.masker:
+            return msgspec.convert(_without(self.masker, msgspec.to_builtins(exchange)), Exchange)
         return exchange
-
-
-class Secrets:
-    """The keys that one request carries. They are masked before the journal sees them."""
-
-    __slots__ = ("_in_body", "body", "headers", "query")
-
-    def __init__(self, headers: dict[str, str], query: dict[str, str], body: bytes) -> None:
-        self.body = body
-        self._in_body: list[bytes] = []
-        self.headers = self._masked(headers)
-        self.query = f"?{urlencode(self._masked(query), safe='*')}" if query else ""
-
-    def conversation(self, conversation: Conversation) -> Conversation:
-        if not self._in_body:
-            return conversation
-        encoded = msgspec.json.encode(conversation)
-        for key in self._in_body:
-            encoded = encoded.replace(key, _MASK.encode())
-        return msgspec.json.decode(encoded, type=Conversation)
-
-    def _masked(self, fields: dict[str, str]) -> dict[str, str]:
-        masked = fields.copy()
-        for name in filter(_is_secret, fields):
-            masked[name] = _MASK
-            key = fields[name].rpartition(" ")[2].encode()
-            if len(key) >= _SHORTEST_KEY and key in self.body:
-                self._in_body.append(key)
-                self.body = self.body.replace(key, _MASK.encode())
-        return masked
-
-
-@lru_cache(maxsize=256)
-def _is_secret(name: str) -> bool:
-    return _SECRET_NAME.search(name) is not None
 
 
 def _parsed(body: bytes) -> Any:
     try:
-        return msgspec.json.decode(_SECRET_FIELD.sub(rb"\1" + _MASK.encode() + b'"', body))
-    except (msgspec.DecodeError, UnicodeDecodeError):
+        return parse_body(_SECRET_FIELD.sub(rb"\1" + _MASK.encode() + b'"', body))
+    except ApiError:
         return None
+
+
+def _without(masker: Masker, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _without(masker, item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without(masker, item) for item in value]
+    return masker.text(value) if isinstance(value, str) else value
 
 
 def _content(parts: Iterable[Part]) -> Content:

@@ -17,7 +17,7 @@ async def relay_or_choice(call: Call, relay: Relay, *, is_chat: bool) -> Choice 
     try:
         relayed = await relay.answer(call.dialect.name, call.incoming, call.body, call.scope.label)
     except ApiError as error:
-        call.scope.refuse(str(error))
+        call.scope.refuse(call.record.masked(str(error)))
         raise
     exchange, wire, received = call.record.exchange, call.delivery.wire, bytearray()
     exchange.source = relay.source

@@ -52,6 +52,8 @@ def advice(method: str, path: str) -> str:
         hint = "This client's base URL must end in /v1."
     elif _matches(method, path.removeprefix("/v1")):
         hint = "This client's base URL must not end in /v1."
+    elif _matches(method, re.sub("/+", "/", path).rstrip("/")):
+        hint = "The path has a slash too many."
     elif "/scope/" in path or "/fault/" in path:
         hint = "The prefixes go first in the base URL, in the order /scope/NAME/fault/SPEC."
     else:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable
 from functools import cached_property
 from itertools import count
@@ -21,7 +21,10 @@ from mockmodel.server.records import Record
 Stored = LRUCache[tuple[int, str], tuple[object, int]]
 
 _ENTRY_BYTES = 500  # what keeping anything at all costs
+_FAULT_BYTES = 1500
+_CUE_BYTES = 200
 _REFUSALS = 100
+_REFUSAL_CHARACTERS = 2000
 
 
 class ScopedStore:
@@ -40,7 +43,8 @@ class ScopedStore:
 
 
 class Scope:
-    def __init__(self, rules: RuleSet, fault: str | None, store: ScopedStore, name: str) -> None:
+    def __init__(self, rules: RuleSet, fault: str | None, store: ScopedStore, name: str, scopes: "Scopes") -> None:
+        self.name = name
         self.label = name  # tells a test's recordings from another's
         self.script = Script(rules)
         self.own_faults: list[Armed] = []
@@ -50,29 +54,43 @@ class Scope:
         self.requests = 0
         self.in_flight = 0
         self.records: deque[Record] = deque()
-        self.dropped = 0
         self.refusals: list[str] = []
-        self._is_default = not name
+        self._scopes = scopes
+        self._closed = False
         self._gate: asyncio.Event | None = None
         self._change: asyncio.Event | None = None
 
     @cached_property
     def _carried(self) -> LRUCache[tuple[object, str], list[Armed]]:
-        return LRUCache(limits.RULES_IN_SCOPE)
+        return LRUCache(limits.RULES_IN_SCOPE, getsizeof=len)
+
+    def size(self) -> int:
+        """Roughly, in bytes. The journal and stored responses are counted apart."""
+        faults = len(self.own_faults) + (int(self._carried.currsize) if self.requests else 0)
+        texts = len(self.name) + len(self.label) + sum(map(len, self.refusals))
+        return self.script.size + _CUE_BYTES * len(self.script.shared) + _FAULT_BYTES * faults + texts
+
+    def grown(self) -> None:
+        if not self._closed:
+            self._scopes.store(self)
 
     def carried_faults(self, carrier: object, spec: str) -> list[Armed]:
         """Faults that come with a request or a rule. Their counters last from one request to the next."""
         if (carrier, spec) not in self._carried:
             self._carried[carrier, spec] = [Armed(fault) for fault in parse_faults(spec)]
+            self.grown()
         return self._carried[carrier, spec]
 
     def refuse(self, reason: str) -> None:
         if len(self.refusals) < _REFUSALS:
-            self.refusals.append(reason)
+            self.refusals.append(reason[:_REFUSAL_CHARACTERS])
+            self.grown()
 
     def gate(self) -> asyncio.Event:
         """What the requests now in flight wait for when they are held."""
         self._gate = self._gate or asyncio.Event()
+        if self._closed:
+            self._gate.set()
         return self._gate
 
     def release(self) -> None:
@@ -81,6 +99,11 @@ class Scope:
             self._gate = None
         for record in self.records:
             record.exchange.held = False
+
+    def close(self) -> None:
+        """Nobody can reach the scope any more, so nothing may wait for a release."""
+        self._closed = True
+        self.release()
 
     def changed(self) -> None:
         if self._change:
@@ -94,8 +117,8 @@ class Scope:
 
     def verify(self) -> Verification:
         # What the whole server was started with is not any one test's to use up.
-        cues = self.script.own + (self.script.shared if self._is_default else [])
-        faults = self.own_faults + (self.shared_faults if self._is_default else [])
+        cues = self.script.own + ([] if self.name else self.script.shared)
+        faults = self.own_faults + ([] if self.name else self.shared_faults)
         faults += [armed for carried in self._carried.values() for armed in carried]
         rules, specs = list(unused(cues)), [armed.fault.spec for armed in faults if not armed.hits]
         return Verification(not (rules or specs or self.refusals), rules, specs, self.refusals)
@@ -109,27 +132,39 @@ class Scopes:
         self._fault = fault
         self._stored: Stored = LRUCache(limits.STORE_BYTES, getsizeof=lambda entry: entry[1])
         self._owners = count()
-        self._by_name: LRUCache[str, Scope] = LRUCache(limits.SCOPES)
-        self._journal: deque[Scope] = deque()  # the scope of each exchange, oldest first
+        self._by_name: OrderedDict[str, tuple[Scope, int]] = OrderedDict()
+        self._bytes = 0
+        self._journal: deque[deque[Record]] = deque()  # for each exchange, oldest first, its scope's records
         self._journal_bytes = 0
 
     def __getitem__(self, name: str) -> Scope:
-        try:
-            return self._by_name[name]
-        except KeyError:
-            store = ScopedStore(self._stored, next(self._owners))
-            scope = self._by_name[name] = Scope(self._rules, self._fault, store, name)
-            return scope
+        if entry := self._by_name.get(name):
+            self._by_name.move_to_end(name)
+            return entry[0]
+        scope = Scope(self._rules, self._fault, ScopedStore(self._stored, next(self._owners)), name, self)
+        self.store(scope)
+        return scope
+
+    def store(self, scope: Scope) -> None:
+        """Takes in a scope that is new or has grown, and forgets others to make room."""
+        _, before = self._by_name.pop(scope.name, (scope, 0))
+        size = scope.size()
+        self._by_name[scope.name] = scope, size
+        self._bytes += size - before
+        while len(self._by_name) > (1 if self._bytes > limits.SCOPES_BYTES else limits.SCOPES):
+            self.reset(next(iter(self._by_name)))
 
     def reset(self, name: str) -> None:
-        if old := self._by_name.pop(name, None):
-            old.release()
-            while old.records:
-                self._drop_oldest(old)
+        if entry := self._by_name.pop(name, None):
+            scope, size = entry
+            self._bytes -= size
+            scope.close()
+            while scope.records:
+                self._drop_oldest(scope.records)
 
     def keep(self, scope: Scope, record: Record) -> None:
         scope.records.append(record)
-        self._journal.append(scope)
+        self._journal.append(scope.records)
         if len(self._journal) > limits.JOURNAL_EXCHANGES:
             self._drop_oldest(self._journal.popleft())
 
@@ -141,9 +176,8 @@ class Scopes:
         while self._journal_bytes > limits.JOURNAL_BYTES and len(self._journal) > 1:
             self._drop_oldest(self._journal.popleft())
 
-    def _drop_oldest(self, scope: Scope) -> None:
-        if scope.records:
-            oldest = scope.records.popleft()
-            scope.dropped += 1
+    def _drop_oldest(self, records: deque[Record]) -> None:
+        if records:
+            oldest = records.popleft()
             self._journal_bytes -= oldest.size or 0
             oldest.size = None

@@ -73,6 +73,7 @@ def test_an_offer_of_http2_does_not_lose_the_body(url):
         ("/chat/completions", "must end in /v1"),
         ("/v1/v1/messages", "must not end in /v1"),
         ("/v1/fault/timeout/chat/completions", "prefixes go first"),
+        ("/v1/chat/completions/", "a slash too many"),
         ("/v1/audio/speech", "does not imitate"),
     ],
 )

@@ -17,6 +17,8 @@ Location = tuple[str | int, ...]
 Spelling = Callable[[Location], str | None]
 
 _FORMAT_VERSION = 1
+_ANSWER_BYTES = 500
+_BYTES_PER_SYMBOL = 300  # of a compiled pattern
 _ANSWER_KEYS = ("reply", "json", "tool_calls", "reasoning", "fault")
 
 
@@ -56,6 +58,7 @@ def _as_json(value: Any) -> str:
 class _Reader:
     def __init__(self, spelling: Spelling) -> None:
         self._spelling = spelling
+        self._size = 0
         self.problems: list[tuple[Location, str]] = []
 
     def rule_set(self, data: Any) -> RuleSet:
@@ -71,8 +74,13 @@ class _Reader:
         if len(rules) > limits.RULES_IN_SCOPE:
             self.problems.append((("rules",), f"there are more than the limit of {limits.RULES_IN_SCOPE:,} rules"))
             return RuleSet()
-        read = tuple(self._rule(rule, ("rules", index)) for index, rule in enumerate(rules))
-        return RuleSet(read, top.get("strict"))
+        read = []
+        for index, rule in enumerate(rules):
+            read.append(self._rule(rule, ("rules", index)))
+            if self._size > limits.RULES_BYTES:
+                self.problems.append((("rules", index), f"the rules pass the limit of {limits.RULES_BYTES >> 20} MB"))
+                break
+        return RuleSet(tuple(read), top.get("strict"), self._size)
 
     def _rule(self, data: Any, at: Location) -> Rule:
         before = len(self.problems)
@@ -88,11 +96,17 @@ class _Reader:
         else:
             answers = (self._answer(rule, at, must_answer=keys_were_right),)
         label = _as_json(rule)
+        self._size += len(label) + _ANSWER_BYTES * len(answers)
+        if any(answer.characters > limits.SCRIPTED_CHARACTERS for answer in answers):
+            self.problems.append((at, f"an answer has at most {limits.SCRIPTED_CHARACTERS:,} characters"))
         return Rule(conditions, answers, times, label if len(label) <= 300 else f"{label[:300]}...")
 
     def _sequence(self, data: Any, at: Location) -> tuple[Answer, ...]:
         if data == []:
             self.problems.append((at, "a sequence needs at least one answer"))
+        if isinstance(data, list) and len(data) > limits.RULES_IN_SCOPE:
+            self.problems.append((at, f"a sequence has at most {limits.RULES_IN_SCOPE:,} answers"))
+            return ()
         return tuple(
             self._answer(self._mapping(step, (*at, index), "answer key", _ANSWER_KEYS), (*at, index), not step)
             if isinstance(step, dict)
@@ -105,10 +119,11 @@ class _Reader:
             self.problems.append((at, f"there is no answer here; give one of {', '.join(_ANSWER_KEYS)}"))
         if "reply" in data and "json" in data:
             self.problems.append(((*at, "json"), "give reply or json, not both"))
+        before = len(self.problems)
         texts = {key: self._text(data[key], (*at, key)) for key in ("reply", "reasoning", "fault") if key in data}
-        if isinstance(data.get("fault"), str):
+        if "fault" in data and (texts["fault"] or len(self.problems) == before):
             try:
-                parse_faults(data["fault"])
+                parse_faults(texts["fault"])
             except UserError as error:
                 self.problems.append(((*at, "fault"), str(error)))
         if data.get("tool_calls") == []:
@@ -139,13 +154,23 @@ class _Reader:
         if kind == "dialect" and text.lower() not in dialects.NAMES:
             self.problems.append((at, unknown("dialect", text, dialects.NAMES)))
         if kind == "pattern":
-            import regex
-
-            try:
-                return regex.compile(text)
-            except (regex.error, RecursionError, OverflowError) as error:
-                self.problems.append((at, f"{name} is not a valid regular expression: {error}"))
+            return self._pattern(text, at)
         return text.lower() if kind == "dialect" else text
+
+    def _pattern(self, text: str, at: Location) -> Any:
+        import regex
+
+        from mockmodel.patterns import unrolled_size
+
+        try:
+            if len(text) <= limits.PATTERN_SIZE and (size := unrolled_size(text)) <= limits.PATTERN_SIZE:
+                self._size += _BYTES_PER_SYMBOL * size
+                return regex.compile(text, cache_pattern=False)
+            problem = f"is too large: with its repeats written out, it passes {limits.PATTERN_SIZE:,} symbols"
+        except (regex.error, RecursionError, OverflowError, ValueError, KeyError) as error:
+            problem = f"is not a valid regular expression: {error}"
+        self.problems.append((at, f"{at[-1]} {problem}"))
+        return text
 
     def _mapping(self, data: Any, at: Location, what: str, known: Collection[str]) -> dict[str, Any]:
         if not isinstance(data, dict):

@@ -23,6 +23,11 @@ class Answer(Struct, frozen=True):
     def has_content(self) -> bool:
         return self.text is not None or bool(self.tool_calls)
 
+    @property
+    def characters(self) -> int:
+        calls = sum(len(call.name) + len(call.arguments) for call in self.tool_calls)
+        return len(self.text or "") + len(self.reasoning or "") + calls
+
 
 class Rule(Struct):
     when: dict[str, Any]
@@ -54,6 +59,7 @@ class Rule(Struct):
 class RuleSet(Struct):
     rules: tuple[Rule, ...] = ()
     strict: bool | None = None
+    size: int = 0  # roughly, in bytes
 
 
 class Condition(NamedTuple):

@@ -1,12 +1,15 @@
 """The rules of one scope, and how far each has been used."""
 
 from collections.abc import Iterator, Sequence
+from heapq import nsmallest
 from textwrap import shorten
 
 from msgspec.structs import replace
 
 from mockmodel.chat import ChatRequest
 from mockmodel.replies.rules.rule import Answer, Rule, RuleSet
+
+_COMPARED = 500  # rules; finding the nearest is slow, and other requests wait meanwhile
 
 
 class Cue:
@@ -41,17 +44,22 @@ class Script:
         self.own: list[Cue] = []
         self.shared = [Cue(rule) for rule in shared.rules]
         self.strict = bool(shared.strict)
+        self.size = 0  # of its own rules
         self._in_order = self.shared
+        self._queues: dict[frozenset[tuple[str, object]], Cue] = {}
 
     def add(self, rule_set: RuleSet, *, queue: bool) -> None:
         """With `queue`, a rule with the conditions of an earlier one adds its answers to that one's sequence."""
         for rule in rule_set.rules:
-            twins = (cue for cue in self.own if cue.rule.when == rule.when and cue.rule.times is None)
-            if queue and rule.times is None and (twin := next(twins, None)):
-                twin.extend(rule)
-            else:
-                self.own.append(Cue(rule))
+            conditions = frozenset((name, getattr(wanted, "pattern", wanted)) for name, wanted in rule.when.items())
+            if queue and rule.times is None and conditions in self._queues:
+                self._queues[conditions].extend(rule)
+                continue
+            self.own.append(Cue(rule))
+            if rule.times is None:
+                self._queues.setdefault(conditions, self.own[-1])
         self._in_order = self.own + self.shared
+        self.size += rule_set.size
         if rule_set.strict is not None:
             self.strict = rule_set.strict
 
@@ -69,9 +77,10 @@ class Script:
         if not self._in_order:
             return "The mock is strict, and has no rules."
         failures = ((list(cue.rule.misses(dialect, request, cue.uses)), cue.rule) for cue in self._in_order)
-        misses, nearest = min(failures, key=_distance)
+        fewest = nsmallest(_COMPARED, failures, key=lambda failure: len(failure[0]))
+        misses, nearest = min(fewest, key=_distance)
         reasons = "; ".join(
-            f"{name} wants {wanted!r}, but the request has {shorten(repr(list(values))[1:-1][:400], 200) or 'none'}"
+            f"{name} wants {wanted!r}, but the request has {shorten(_excerpt(values, 400), 200) or 'none'}"
             for name, wanted, values in misses
         )
         return f"The mock is strict, and no rule matches. The nearest is {nearest.label}: {reasons}."
@@ -96,12 +105,17 @@ def unused(cues: list[Cue]) -> Iterator[str]:
             yield f"from answer {cue.reached + 1} on: {label}" if begun else label
 
 
-def _distance(failure: tuple[Sequence[tuple[str, object, object]], Rule]) -> tuple[int, float]:
+def _excerpt(values: Sequence[object], length: int) -> str:
+    starts = (value[:length] if isinstance(value, str) else value for value in values[:20])
+    return ", ".join(map(repr, starts))[:length]
+
+
+def _distance(failure: tuple[Sequence[tuple[str, object, Sequence[object]]], Rule]) -> tuple[int, float]:
     """Fewer failed conditions are nearer, and then those that more nearly held."""
     from difflib import SequenceMatcher
 
     misses, _ = failure
-    pairs = ((str(wanted).lower()[:200], str(values).lower()[:500]) for _, wanted, values in misses)
+    pairs = ((str(wanted).lower()[:200], _excerpt(values, 500).lower()) for _, wanted, values in misses)
     shared = (
         SequenceMatcher(None, *pair, autojunk=False).find_longest_match().size / (len(pair[0]) or 1) for pair in pairs
     )
