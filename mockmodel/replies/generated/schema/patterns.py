@@ -14,8 +14,9 @@ from random import Random
 import regex
 from llguidance import LLMatcher, LLParserLimits, LLTokenizer, regex_to_lark
 
+from mockmodel.patterns import Group, parsed
 from mockmodel.replies.generated.schema.effort import MAX_STRING_LENGTH, may_be_slow, spend, timed
-from mockmodel.replies.generated.schema.matching import Group, compiled, matches, parsed
+from mockmodel.replies.generated.schema.matching import compiled, matches
 
 _PLAIN, _ANY = r"[ !#-\[\]-~]", "(?s:.)"  # plain characters need no escape in JSON
 _MOST_MISSES = 40
