@@ -5,6 +5,7 @@ HEAD_BYTES = 64 * 2**10
 BODY_BYTES = 64 * 2**20
 BODY_SILENCE_SECONDS = 5
 NESTING = 200
+JSON_VALUES = 2_000_000  # each takes up to 30 times the bytes that spell it
 CHOICES = 128
 OUTPUT_TOKENS = 200_000  # over all the choices of one reply
 FAULTS_IN_SPEC = 20

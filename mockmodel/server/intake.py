@@ -84,6 +84,8 @@ async def read_body(receive: Receive, headers: dict[str, str], connection: Conne
 
 def parse_body(body: bytes) -> dict[str, Any]:
     too_deep = f"The request body is nested deeper than the limit of {limits.NESTING} levels."
+    if len(body) > limits.JSON_VALUES and sum(map(body.count, b"{[,")) > limits.JSON_VALUES:
+        raise ApiError("too_large", f"The request body has more than {limits.JSON_VALUES:,} brackets and commas.")
     try:
         value = msgspec.json.decode(body)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

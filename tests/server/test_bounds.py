@@ -52,6 +52,10 @@ def test_a_long_address_or_long_headers_are_refused(url):
     assert said(chat(url, headers={"x-note": "x" * (limits.HEAD_BYTES // 2)}))
 
 
+def test_a_body_of_countless_small_values_is_refused(url):
+    assert http.post(f"{url}/v1/messages", content=b'{"a": [' + b"[]," * 1_000_001 + b"0]}").status_code == 413
+
+
 def test_a_header_without_end_ends_the_connection(url):
     with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as connection, pytest.raises(ConnectionError):
         connection.sendall(b"GET /health HTTP/1.1\r\nx-note: " + b"x" * 2**25)

@@ -169,3 +169,9 @@ def test_bad_rules_are_refused_at_run_time(url, body, cause):
     response = http.post(f"{url}/_mock/rules", json=body)
     assert response.status_code == 400
     assert cause in complaint(response)
+
+
+@pytest.mark.parametrize("count", [2, 2.0, "2"])
+def test_a_count_may_be_spelled_as_an_export_would(url, count):
+    script(url, {"reply": "Yes", "times": count}, {"reply": "No"})
+    assert [said(chat(url)) for _ in range(3)] == ["Yes", "Yes", "No"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, cast
 
 import msgspec
 
@@ -189,11 +189,12 @@ class _Reader:
         text = value if isinstance(value, str) else self._spelling(at)
         if text is None:
             hint = "; use json for a structured reply" if at[-1] == "reply" and isinstance(value, dict | list) else ""
-            self.problems.append((at, f"{_dotted(at[-1:])} must be text{hint}"))
+            self.problems.append((at, f"{_dotted(at[-2:] if isinstance(at[-1], int) else at[-1:])} must be text{hint}"))
         return text or ""
 
     def _count(self, value: Any, at: Location) -> int:
-        if type(value) is int and value >= 1:
-            return value
-        self.problems.append((at, f"{at[-1]} must be a whole number from 1"))
-        return 1
+        try:
+            return cast(int, msgspec.convert(value, Annotated[int, msgspec.Meta(ge=1)], strict=False))
+        except msgspec.ValidationError:
+            self.problems.append((at, f"{at[-1]} must be a whole number from 1"))
+            return 1
