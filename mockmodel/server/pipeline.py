@@ -97,14 +97,14 @@ async def _send_reply(
         reply = Reply(tuple(choices), shaping.usage(prompt_tokens, choices))
     writer = route.writer(call.incoming, request, reply)
     tokens = reply.usage.completion_tokens
-    kept = tokens + call.record.answer.tokens
+    kept = tokens + (call.record.answer.tokens if call.faults else tokens)
     call.mock.scopes.weigh(
         call.record, _JOURNAL_BYTES_PER_TOKEN * token_weight(request.conversation.top_logprobs) * kept
     )
     for quota in call.quotas:
         quota.charge(0, tokens)
     if request.stream:
-        steps = call.faulted(unfold(reply), tokens)
+        steps = call.faulted(unfold(reply), tokens) if call.faults else unfold(reply)
         return await call.delivery.stream(steps, writer, whole_arguments=call.dialect.whole_arguments)
     response = Response(writer.whole(), 200, writer.content_type)
     steps = call.faulted(unfold(reply), tokens) if call.faults else [End()]

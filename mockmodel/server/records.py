@@ -31,6 +31,7 @@ class Record(Struct):
     answer: Choice | None = None
     prompt_tokens: int | None = None
     sent: list[tuple[Part, list[str]]] = []  # of the first choice
+    whole: tuple[Part, ...] = ()  # likewise, where it went out in one body
     sent_tokens: int = 0
     sent_reasoning_tokens: int = 0
     masker: Masker | None = None  # only where the body repeats a key, which a reply or an error may then repeat too
@@ -66,7 +67,7 @@ class Record(Struct):
             self.sent[-1][1].extend(delta.pieces)
 
     def note_whole(self, reply: Reply) -> None:
-        self.sent = [(part, list(part.pieces)) for part in reply.choices[0].parts]
+        self.whole = reply.choices[0].parts
         self.sent_tokens, self.sent_reasoning_tokens = reply.usage.completion_tokens, reply.usage.reasoning_tokens
         self.exchange.ending = reply.choices[0].ending
 
@@ -74,7 +75,8 @@ class Record(Struct):
         exchange = replace(self.exchange, body=_parsed(self.body))
         if self.answer is not None:
             exchange.answer = _content(self.answer.parts)
-            exchange.delivered = _content([replace(part, pieces=tuple(pieces)) for part, pieces in self.sent])
+            streamed = [replace(part, pieces=tuple(pieces)) for part, pieces in self.sent]
+            exchange.delivered = _content(self.whole or streamed)
             exchange.usage = Usage(self.prompt_tokens or 0, self.sent_tokens, self.sent_reasoning_tokens)
         if self.masker:
             return msgspec.convert(_without(self.masker, msgspec.to_builtins(exchange)), Exchange)

@@ -36,7 +36,7 @@ class Rule(Struct):
     label: str  # names the rule in messages
 
     def answer(self, uses: int) -> Answer:
-        return self.answers[min(uses, len(self.answers) - 1)]
+        return self.answers[uses if uses < len(self.answers) else -1]
 
     def misses(self, dialect: str, request: ChatRequest, uses: int) -> Iterator[tuple[str, Any, Sequence[Any]]]:
         """Each reason why the rule does not match: a condition, what it wants, and what the request has."""

@@ -69,7 +69,8 @@ class Script:
         for cue in self._in_order:
             if next(cue.rule.misses(dialect, request, cue.uses), None) is None:
                 found.append(cue)
-                if cue.answer.has_content or cue.answer.reasoning is not None or len(cue.rule.answers) > 1:
+                answer = cue.answer
+                if answer.has_content or answer.reasoning is not None or len(cue.rule.answers) > 1:
                     break
         return found
 
