@@ -1,5 +1,7 @@
 """A streaming client that passes `harness drill -- python anthropic_careful.py`."""
 
+import atexit
+import gc
 import json
 
 import anthropic
@@ -33,4 +35,5 @@ def attempt():
 
 
 if __name__ == "__main__":
+    atexit.register(gc.freeze)  # spares Python a long walk over the SDK's classes as it exits
     print(with_retries(attempt))

@@ -102,15 +102,22 @@ def _raw_socket(address):
         raw.connect(address)
 
 
+async def _open_and_close(address):
+    _, writer = await asyncio.open_connection(*address)
+    writer.close()
+    await writer.wait_closed()
+
+
 WAYS = {
     "urllib": lambda address: urllib.request.urlopen("http://{}:{}/".format(*address)),
     "requests": lambda address: requests.get("http://{}:{}/".format(*address)),
     "socket": _raw_socket,
-    "asyncio": lambda address: asyncio.run(asyncio.open_connection(*address)),
+    "asyncio": lambda address: asyncio.run(_open_and_close(address)),
 }
 
 
-@pytest.mark.parametrize("way", [*WAYS.values(), lambda address: uvloop.run(asyncio.open_connection(*address))])
+# uvloop looks names up in C, below the seal, so it is only ever given the stand-in's address.
+@pytest.mark.parametrize("way", [*WAYS.values(), lambda address: uvloop.run(_open_and_close(address))])
 def test_any_other_way_is_stopped_and_remembered(mock, stand_in, way):
     with pytest.raises(ProviderBlocked, match=stand_in.host):
         way(stand_in.server_address)
