@@ -9,29 +9,33 @@ from msgspec.structs import replace
 from mockmodel.events import ChoiceEnd, Delta, End, Event, PartEnd, by_token
 
 
-class Pause(Struct):
+class Act(Struct):
+    """A step that is not an event."""
+
+
+class Pause(Act):
     seconds: float | None  # None: until the client leaves
 
 
-class Hold(Struct):
+class Hold(Act):
     """Waits for the test to release the request."""
 
 
-class Tear(Struct):
+class Tear(Act):
     """Only the first half of the next frame is sent."""
 
     upcoming: Iterable["Step"]
 
 
-class Cut(Struct):
+class Cut(Act):
     reset: bool
 
 
-class Break(Struct):
+class Break(Act):
     """The reply gets no further. The steps that follow say how it fails."""
 
 
-Step = Event | Pause | Hold | Tear | Cut | Break
+Step = Event | Act
 Continuation = Callable[[Iterator[Step]], Iterable[Step]]
 
 

@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mockmodel.dialects.base import Response, Writer
-from mockmodel.events import Aside, ChoiceEnd, Delta, End, Failure, PartEnd
+from mockmodel.events import Aside, ChoiceEnd, Delta, End, Event, Failure, PartEnd
 from mockmodel.faults.base import Envelope
-from mockmodel.faults.steps import Break, Cut, Hold, Pause, Step, Tear
+from mockmodel.faults.steps import Act, Break, Cut, Hold, Pause, Step, Tear
 from mockmodel.server.records import Record
 from mockmodel.server.scopes import Scope
 from mockmodel.server.wire import Wire
@@ -25,40 +25,42 @@ class Delivery(Struct):
     gate: asyncio.Event | None = None
 
     async def stream(self, steps: Iterable[Step], writer: Writer, *, whole_arguments: bool) -> None:
-        wire, exchange = self.wire, self.record.exchange
+        wire = self.wire
         wire.begin(200, [(b"content-type", writer.content_type)])
         gathered = 0
         for step in steps:
-            if isinstance(step, _WAITS):
-                await self._wait(step)
-            elif isinstance(step, Cut):
-                return await wire.cut(reset=step.reset)
-            elif isinstance(step, Break):
-                continue
-            elif isinstance(step, Tear):
-                events = (event for event in step.upcoming if not isinstance(event, Pause | Hold | Tear | Cut | Break))
-                frame = next(filter(None, map(writer.write, events)), b"")
-                wire.write(frame[: len(frame.partition(b"\n\n")[0]) * 3 // 4])
-            else:
+            if not isinstance(step, Act):
                 frames = writer.write(step)
                 wire.write(frames)
-                if isinstance(step, Delta):
-                    if not (whole_arguments and step.part.kind == "tool_call"):
-                        self.record.note_sent(step)
-                elif isinstance(step, PartEnd):
-                    if whole_arguments and step.part.kind == "tool_call":
-                        self.record.note_sent(Delta(step.choice, step.part, step.part.pieces))
-                elif isinstance(step, ChoiceEnd) and step.index == 0:
-                    exchange.ending = step.choice.ending
-                elif isinstance(step, Failure):
-                    exchange.error = step.error.kind
-                elif isinstance(step, End):
-                    exchange.completed = True
+                self._note(step, whole_arguments)
                 gathered += len(frames)
                 if gathered > _WRITE_BYTES:
                     gathered = 0
                     await self._wait(Pause(0))
+            elif isinstance(step, _WAITS):
+                await self._wait(step)
+            elif isinstance(step, Cut):
+                return await wire.cut(reset=step.reset)
+            elif isinstance(step, Tear):
+                events = (event for event in step.upcoming if not isinstance(event, Act))
+                frame = next(filter(None, map(writer.write, events)), b"")
+                wire.write(frame[: len(frame.partition(b"\n\n")[0]) * 3 // 4])
         await wire.flush(end=True)
+
+    def _note(self, event: Event, whole_arguments: bool) -> None:
+        record = self.record
+        if type(event) is Delta:
+            if not (whole_arguments and event.part.kind == "tool_call"):
+                record.note_sent(event)
+        elif type(event) is PartEnd:
+            if whole_arguments and event.part.kind == "tool_call":
+                record.note_sent(Delta(event.choice, event.part, event.part.pieces))
+        elif type(event) is ChoiceEnd and event.index == 0:
+            record.exchange.ending = event.choice.ending
+        elif type(event) is Failure:
+            record.exchange.error = event.error.kind
+        elif type(event) is End:
+            record.exchange.completed = True
 
     async def whole(self, steps: Iterable[Step], response: Response, tokens: int, envelope: Envelope) -> None:
         """Time passes as it would in the stream. A break cuts the body where the stream would have been cut."""
