@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from mockmodel.dialects.base import Dialect
 
 NAMES = tuple(sorted(file.parent.name.replace("_", "-") for file in Path(__file__).parent.glob("*/__init__.py")))
+# Fields of a request that label it for the provider, and have no bearing on its answer.
+BOOKKEEPING = frozenset({"user", "metadata", "labels", "safety_identifier", "prompt_cache_key"})
 
 
 @cache

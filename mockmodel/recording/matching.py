@@ -7,12 +7,12 @@ from typing import Any
 
 import msgspec
 
+from mockmodel.dialects import BOOKKEEPING
 from mockmodel.dialects.base import Store
 from mockmodel.recording.files import Request
 
 Leaves = dict[str, str]  # the JSON text of each plain value, by its path
 
-_BOOKKEEPING = ("user", "metadata", "labels", "safety_identifier", "prompt_cache_key")
 _HISTORY = ("messages", "contents", "input")
 _IDS = ("id", "call_id", "tool_call_id", "tool_use_id")
 _SIGNATURES = ("signature", "thoughtSignature", "thought_signature", "encrypted_content")
@@ -26,7 +26,7 @@ def normalised(request: Request) -> dict[str, Any]:
     body = {
         name: _history(value, ids) if name in _HISTORY else _numbers(value)
         for name, value in request.body.items()
-        if value is not None and name not in _BOOKKEEPING and (name, value) != ("stream", False)
+        if value is not None and name not in BOOKKEEPING and (name, value) != ("stream", False)
     }
     return {"request": f"{request.method} {request.path.replace('/v1beta/', '/v1/')}", "query": request.query, **body}
 

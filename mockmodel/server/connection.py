@@ -12,6 +12,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from mockmodel import limits
 
 _RESET_GRACE_SECONDS = 0.05  # some clients drop what they have not yet read when a reset arrives
+_COPIED_BYTES = 2**20  # a larger body is not worth a copy to save a write
 _UPGRADE_OFFER = re.compile(rb"(?i)\r\nupgrade:[^\r]*(?=\r\n)")
 
 
@@ -27,7 +28,12 @@ class Connection:
     def send_at_once(self, status: int, headers: list[tuple[bytes, bytes]], body: bytes, *, chunked: bool) -> bool:
         """A whole response in one write, where ASGI takes two and checks each header. False if it must go that way."""
         protocol, cycle = self._protocol, self._protocol.cycle
-        if protocol.pipeline or not cycle.keep_alive or cycle.scope["method"] == "HEAD" or not body:
+        if (
+            protocol.pipeline
+            or not cycle.keep_alive
+            or cycle.scope["method"] == "HEAD"
+            or not 0 < len(body) < _COPIED_BYTES
+        ):
             return False
         head = b"\r\n".join(map(b": ".join, cycle.default_headers + headers))
         if chunked:
@@ -96,6 +102,7 @@ class Protocol(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._connection.in_request, self._head_bytes = True, 0
         super().on_headers_complete()
+        self.cycle.keep_alive &= self.parser.should_keep_alive()  # older uvicorn looks at this only when it sends
 
     def on_message_complete(self) -> None:
         self._connection.in_request = False

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
+from mockmodel.dialects import BOOKKEEPING
 from mockmodel.journal import Content, Exchange
 from mockmodel.testing.drill.answer import Answer, letters
 
@@ -22,7 +23,6 @@ Verdict = Literal[
 
 MOST_REQUESTS = 8  # above any one layer's usual retries, and below two stacked layers of three
 _INCURABLE = {"auth", "quota", "context_length"}
-_BOOKKEEPING = {"user", "metadata", "labels", "safety_identifier", "prompt_cache_key"}
 _TIMER_SLACK = 0.9  # a timer may fire a little early
 
 # The failing verdicts, gravest first.
@@ -108,4 +108,4 @@ def _is_pointless(earlier: Exchange, later: Exchange) -> bool:
 
 def _demand(exchange: Exchange) -> object:
     body = exchange.body if isinstance(exchange.body, dict) else {}
-    return exchange.path, {name: value for name, value in body.items() if name not in _BOOKKEEPING}
+    return exchange.path, {name: value for name, value in body.items() if name not in BOOKKEEPING}
