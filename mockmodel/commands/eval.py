@@ -1,10 +1,9 @@
 """`mockmodel eval`"""
 
 import argparse
+import os
 
 from mockmodel.commands.model_options import add_weights
-from mockmodel.model.weights import read_most_precise
-from mockmodel.training.evaluation import evaluate
 
 _ROW = "{:<10}{:>9}{:>15}{:>10}{:>16}{:>12}{:>18}"
 
@@ -14,6 +13,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    # One BLAS thread, as in the server. This must be set before NumPy is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from mockmodel.model.weights import read_most_precise
+    from mockmodel.training.evaluation import evaluate
+
     weights = read_most_precise(arguments.weights)
     shape = weights.shape
     print(
