@@ -1,8 +1,8 @@
 # A penalty lowers the score of every token that the reply has already used.
-name: with a repetition penalty of {{ penalty }}, "the" comes {{ how_often }}
+name: with a repetition penalty of {{ penalty }}, "is" comes {{ how_often }}
 cases:
-  - {penalty: 1, how_often: again and again, pattern: ' the .* the '}
-  - {penalty: 10, how_often: once at most, pattern: '^(?!.* the .* the )'}
+  - {penalty: 1, how_often: more than once, pattern: ' is .* is '}
+  - {penalty: 10, how_often: once at most, pattern: '^(?!.* is .* is )'}
 raw:
   openai: {temperature: 0, repetition_penalty: "{{ penalty }}"}
 turns:

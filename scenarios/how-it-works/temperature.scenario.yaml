@@ -15,9 +15,9 @@ turns:
 ---
 name: temperature 2 with no top-k takes another path
 raw:
-  openai: {temperature: 2, seed: 2}
+  openai: {temperature: 2, seed: 1}
 turns:
   - user: Tell me about retries.
     expect:
-      request.body.seed: 2
+      request.body.seed: 1
       text: {starts_with: A retry repeats a failed call}
