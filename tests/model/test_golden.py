@@ -11,20 +11,21 @@ GOLDEN = [
         {"temperature": 0},
         "A context window is the amount of text that a model can read at once. It is measured in tokens, and "
         "it holds both the prompt and the reply. A larger window holds more, but each request is slower and "
-        "costs more.",
+        "costs more. Let me know if anything is unclear.",
     ),
     (
         "Tell me about retries.",
         {},
         "Retries send a failed request again, in case the failure was temporary. Double the wait after each "
         "attempt, which is called exponential backoff. Add random jitter so that clients do not all return at"
-        " the same moment. Feel free to ask a follow-up question.",
+        " the same moment. Those are the basics.",
     ),
     (
         "Tell me about retries.",
         {"temperature": 2, "seed": 2},
-        "A retry repeats a failed call after a short wait. Double the wait after each attempt, which is "
-        "called exponential backoff. Set a limit on attempts, and report the last error when you reach it.",
+        "Retries send a failed request again, in case the failure was temporary. Double the wait after each "
+        "attempt, which is called exponential backoff. Set a limit on attempts, and report the last error "
+        "when you reach it. Just say so if you need more.",
     ),
     (
         "Xin chào!",
@@ -42,4 +43,4 @@ def test_golden_replies(model, question, settings, reply):
 
 def test_golden_bits(model):
     """`python -m tests.model.fingerprint` prints this."""
-    assert fingerprint(model) == "402d71155c83944f70743a6d6273f315a3059ab69fcd6be382f04d4d547aab61"
+    assert fingerprint(model) == "33a7fd13ff664e68d670298c549b5cd897b81f7305329517039b2ca26bed4083"

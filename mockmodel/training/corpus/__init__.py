@@ -18,4 +18,7 @@ def dialogues(seed: int, vocabulary: Sequence[str] = ()) -> Iterator[tuple[Messa
     """
     noise = Noise(Random(seed), vocabulary)
     while True:
-        yield Dialogue(noise).build()
+        dialogue = Dialogue(noise)
+        messages = dialogue.build()
+        if not dialogue.misleading:
+            yield messages

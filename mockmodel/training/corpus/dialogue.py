@@ -21,6 +21,14 @@ class Dialogue:
         self.length: Length = "usual"  # this and the next two are set by the system prompt
         self.emoji = False
         self.required_language: Language | None = None
+        self.unasked_json = False  # some answer is JSON because of a schema, which no message shows
+
+    @property
+    def misleading(self) -> bool:
+        """Where a message mentions JSON, the trainer takes every JSON answer to have been asked for in words."""
+        return self.unasked_json and any(
+            "json" in each.text.lower() for each in self.messages if each.role != "assistant"
+        )
 
     def build(self) -> tuple[Message, ...]:
         if self._chance(0.5):
@@ -35,7 +43,7 @@ class Dialogue:
             if turn and self._chance(0.3):
                 self.language = self._any_language()
             [take_turn] = self.random.choices(
-                (self._ask, self._ask_for_json, self._use_tools), (94, 3, 3) if brief else (74, 15, 11)
+                (self._ask, self._ask_for_json, self._use_tools), (94, 3, 3) if brief else (72, 17, 11)
             )
             take_turn()
         return tuple(self.messages)
@@ -77,7 +85,7 @@ class Dialogue:
         return prompts.on_topic(self.noise, self.language, self.topic)
 
     def _ask(self) -> None:
-        prompt = self._question(on_topic=0.78)
+        prompt = self._question(on_topic=0.76)
         length, emoji, language = self.length, self.emoji, self.required_language
         roll, wishes = self.random.random(), []
         if roll < 0.12:
@@ -126,9 +134,10 @@ class Dialogue:
     def _ask_for_json(self) -> None:
         prompt, record = self._request(most_keys=6)
         asked = self._chance(0.25)
+        self.unasked_json |= not asked
         if asked:
             prompt = prompts.either_side(self.noise, prompt, self.random.choice(stock().json_requests))
-        self._say(self._hear(prompt), _compact(record.usual() if self._chance(0.8 if asked else 0.2) else record.data))
+        self._say(self._hear(prompt), _compact(record.usual() if self._chance(0.9 if asked else 0.2) else record.data))
 
     def _use_tools(self) -> None:
         prompt, record = self._request(most_keys=3)
@@ -144,10 +153,10 @@ class Dialogue:
             for call in calls:
                 result, report = self._tool_result()
                 self.messages.append(Message("tool", result, tool_name=call.name))
-        text = (
-            _compact(Record(self.random, self.topic, self.random.randint(1, 4)).data) if self._chance(0.15) else report
-        )
-        self.messages.append(Message("assistant", text, reasoning=self._thinking(chooser, stock().tool_subject)))
+        if self._chance(0.15):
+            self.unasked_json = True
+            report = _compact(Record(self.random, self.topic, self.random.randint(1, 4)).data)
+        self.messages.append(Message("assistant", report, reasoning=self._thinking(chooser, stock().tool_subject)))
 
     def _tool_result(self) -> tuple[str, str]:
         """What a tool returns, and what the assistant then says."""

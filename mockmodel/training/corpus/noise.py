@@ -25,6 +25,8 @@ class Noise:
         roll = self.random.random()
         if roll < (0.55 if language is self.english else 0.95):
             return self.random.choice(language.filler)
+        if roll > 0.98:
+            return self.number()
         return self.random.choice(self.prose) if roll < 0.68 else self.rare_word()
 
     def rare_word(self) -> str:

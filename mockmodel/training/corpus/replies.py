@@ -33,17 +33,18 @@ class Chooser:
 
 
 def answer(chooser: Chooser, language: Language, topic: Topic | None, length: Length) -> str:
-    random = chooser.random
     if topic is None:
         sentences = chooser.compose(language.unknown)
         return language.space.join(sentences[1:2] if length == "brief" else sentences)
+    if length == "detailed" and topic.example:
+        return _essay(chooser.random, language, topic)
     lead = chooser.pick(topic.leads, 0)
     if length == "brief":
         return lead
     if length == "detailed":
-        return _essay(random, language, topic, lead)
+        return language.space.join((lead, *topic.points))
     sentences = [lead, *chooser.pick(list(combinations(topic.points, 2)) or [tuple(topic.points)], 1)]
-    if random.random() < 0.6 and not topic.whole:
+    if not topic.whole:
         sentences.append(chooser.pick(language.closers, 2))
     return language.space.join(sentences)
 
@@ -66,14 +67,13 @@ def thinking(chooser: Chooser, subject: str) -> str:
     return " ".join(chooser.compose(stock().thoughts)).format(subject)
 
 
-def _essay(random: Random, language: Language, topic: Topic, lead: str) -> str:
-    if not topic.example:
-        return language.space.join((lead, *topic.points))
-    other_lead = topic.leads[topic.leads.index(lead) - 1]
+def _essay(random: Random, language: Language, topic: Topic) -> str:
+    lead, *others = topic.leads
+    conclusion = (language.conclusion, others[0]) if others else ()
     paragraphs = [
         (lead, random.choice(language.introductions)),
         ("\n".join(f"{number}. {point}" for number, point in enumerate(topic.points, 1)),),
         (topic.example,),
-        (language.conclusion, other_lead, random.choice(language.closers)),
+        (*conclusion, random.choice(language.closers)),
     ]
     return "\n\n".join(language.space.join(paragraph) for paragraph in paragraphs)
