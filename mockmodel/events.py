@@ -94,6 +94,7 @@ def _choice_events(index: int, choice: Choice) -> Iterator[Event]:
     for position, part in enumerate(choice.parts, 1):
         last = position == len(choice.parts)
         yield PartStart(index, part)
-        yield from _runs(Delta(index, part, part.pieces, part.logprobs, last), _LONGEST_RUN)
+        delta = Delta(index, part, part.pieces, part.logprobs, last)
+        yield from (delta,) if 0 < len(part.pieces) <= _LONGEST_RUN else _runs(delta, _LONGEST_RUN)
         yield PartEnd(index, part, last and choice.ending in ("length", "content_filter"))
     yield ChoiceEnd(index, choice)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar, assert_never
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar
 
 from msgspec import Struct
 
@@ -113,25 +113,23 @@ class Writer(ABC):
         """Only asked for kinds among the dialect's features."""
 
     def write(self, event: Event) -> bytes:
-        match event:
-            case Delta():
-                return self.delta(event)
-            case Start():
-                return self.start()
-            case PartStart():
-                return self.part_start(event)
-            case PartEnd():
-                return self.part_end(event)
-            case ChoiceEnd():
-                return self.choice_end(event)
-            case End():
-                return self.end()
-            case Failure():
-                return self.failure(event.error)
-            case Aside():
-                return self.aside(event.kind)
-            case _:
-                assert_never(event)
+        # A chain of identity tests, since `match` on classes is slower.
+        if type(event) is Delta:
+            return self.delta(event)
+        if type(event) is Start:
+            return self.start()
+        if type(event) is PartStart:
+            return self.part_start(event)
+        if type(event) is PartEnd:
+            return self.part_end(event)
+        if type(event) is ChoiceEnd:
+            return self.choice_end(event)
+        if type(event) is End:
+            return self.end()
+        if type(event) is Failure:
+            return self.failure(event.error)
+        assert type(event) is Aside
+        return self.aside(event.kind)
 
 
 RequestT = TypeVar("RequestT", bound=ChatRequest)

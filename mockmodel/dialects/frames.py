@@ -1,6 +1,7 @@
 """JSON and server-sent events, as bytes."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from functools import lru_cache
 
 import msgspec
 
@@ -24,12 +25,13 @@ def event_frame(name: str, value: object) -> bytes:
     return b"event: %b\ndata: %b\n\n" % (name.encode(), compact(value))
 
 
-def quoted(pieces: Iterable[str]) -> list[bytes]:
+@lru_cache(maxsize=256)  # scripted and memoized replies come again and again
+def quoted(pieces: tuple[str, ...]) -> Sequence[bytes]:
     """Each piece that has text, as a JSON string."""
     return _ENCODER.encode_lines(filter(None, pieces)).splitlines()
 
 
-def token_frames(head: bytes, pieces: Iterable[str], tail: bytes) -> bytes:
+def token_frames(head: bytes, pieces: tuple[str, ...], tail: bytes) -> bytes:
     """A frame for each piece that has text: the head, the piece as a JSON string, and the tail."""
     strings = quoted(pieces)
     return head + (tail + head).join(strings) + tail if strings else b""

@@ -1,7 +1,7 @@
 """Ids and timestamps that look like a provider's, yet depend only on a request's place in its scope."""
 
 from functools import cache
-from hashlib import shake_128
+from hashlib import blake2b
 
 HEX = "0123456789abcdef"
 BASE58 = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
@@ -25,7 +25,8 @@ class Stamp:
     def noise(self, length: int) -> bytes:
         """New bytes on each call."""
         self._drawn += 1
-        return shake_128(b"%d.%d" % (self.number, self._drawn)).digest(length)
+        block = blake2b(b"%d.%d" % (self.number, self._drawn)).digest()
+        return block[:length] if length <= len(block) else block + self.noise(length - len(block))
 
     def id(self, length: int, alphabet: str = BASE62) -> str:
         return self.noise(length).translate(_spelling(alphabet)).decode()

@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import tiktoken
 
@@ -35,7 +35,9 @@ class Tokenizer:
             "mockmodel", pat_str=WORD_PATTERN, mergeable_ranks=self.ranks, special_tokens=self.special_tokens
         )
         self._bytes = [*vocabulary, *(name.encode() for name in self.special_tokens)]
-        self._encode = self.encoding.encode_ordinary
+        self._encode = encode = self.encoding.encode_ordinary
+        # System prompts, tools and history come again with every turn.
+        self._count_short = lru_cache(maxsize=2048)(lambda text: len(encode(text)))
 
     def encode(self, text: str) -> list[int]:
         """Text that spells a mark stays text."""
@@ -45,7 +47,7 @@ class Tokenizer:
 
     def count(self, text: str) -> int:
         if len(text) <= _CHUNK:
-            return len(self._encode(text))
+            return self._count_short(text)
         return sum(len(self._encode(chunk)) for chunk in _chunks(text))
 
     def token_bytes(self, token: int) -> bytes:

@@ -1,5 +1,6 @@
 """A Reply, as a message or as its stream of events."""
 
+from collections.abc import Sequence
 from itertools import chain, cycle, repeat
 from typing import Any
 
@@ -124,7 +125,7 @@ class ReplyWriter(Writer):
         if self._request.thread:
             store.keep(self._store, self._request.thread, self._id, self._content)
 
-    def _deltas(self, head: bytes, strings: list[bytes]) -> bytes:
+    def _deltas(self, head: bytes, strings: Sequence[bytes]) -> bytes:
         return b"".join(chain.from_iterable(zip(repeat(head), strings, self._tails)))
 
     def _frame(self, event: dict[str, Any]) -> bytes:

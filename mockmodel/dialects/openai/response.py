@@ -1,6 +1,6 @@
 """A Reply as a chat completion, or as a stream of its chunks."""
 
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from mockmodel.chat import Choice, Part, Reply, Usage
@@ -138,8 +138,7 @@ class ReplyWriter(Writer):
         else:
             opening, closing = b'{"content":' if kind == "text" else b'{"refusal":', b"}"
         head = b'%b"choices":[{"index":%d,"delta":%b' % (self._head, event.choice, opening)
-        tails = _token_tails(closing, self._on_azure, self._sends_usage, self._padded)
-        return head.join([b"", *[token + tails[len(token) & 15] for token in quoted(event.pieces)]])
+        return head.join(_frame_ends(event.pieces, closing, self._on_azure, self._sends_usage, self._padded))
 
     def _chunks_with_logprobs(self, event: Delta) -> bytes:
         field = _FIELDS[event.part.kind]
@@ -208,12 +207,18 @@ def served_tier(asked: str | None) -> str:
     return "default" if asked is None or asked == "auto" else asked
 
 
-@cache
-def _token_tails(closing: bytes, on_azure: bool, sends_usage: bool, padded: bool) -> tuple[bytes, ...]:
-    """What follows a token in its frame, by the token's length modulo 16."""
+@lru_cache(maxsize=256)
+def _frame_ends(
+    pieces: tuple[str, ...], closing: bytes, on_azure: bool, sends_usage: bool, padded: bool
+) -> list[bytes]:
+    """Each frame from its token on, which is the same in every stream of this reply."""
     choice_end = b'%b,"logprobs":null,"finish_reason":null%b}]' % (closing, _SAFE_VERDICT if on_azure else b"")
     usage = b',"usage":null' if sends_usage else b""
-    return tuple(choice_end + usage + padding + b"}\n\n" for padding in (PADDING if padded else NO_PADDING))
+    paddings = PADDING if padded else NO_PADDING
+    return [
+        b"",
+        *[b"%b%b%b%b}\n\n" % (token, choice_end, usage, paddings[len(token) & 15]) for token in quoted(pieces)],
+    ]
 
 
 def _shown_kinds(choice: Choice) -> list[str]:
