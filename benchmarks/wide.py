@@ -133,6 +133,6 @@ def budgets(folder):
             structured += took
             text += _timed(server, CHAT, chat(next(_fresh)), {"x-mock-sampling": f"tokens={length}"})[0]
         yield "A fresh structured reply, against text of its length", f"{structured / text:.1f}x", "2x"
-    for client in sorted((peers.FOLDER.parent / "examples").glob("*/careful_*.py")):
+    for client in sorted((peers.FOLDER.parent / "examples").glob("clients/*_careful.py")):
         took = seconds([peers.ours("harness"), "drill", "--", sys.executable, client], runs=1)
         yield f"The default drill of `{client.name}`", f"{took:.0f} s", "60 s"
