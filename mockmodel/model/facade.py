@@ -21,7 +21,7 @@ _TOKENS_PER_ANSWER = 60  # roughly
 
 
 class Model:
-    """The engine is built on first use, so a server that only has scripted replies never pays for it."""
+    """The engine is built on first use, so that tokenizing or exporting does not pay for it."""
 
     def __init__(self, weights: Weights) -> None:
         self.weights = weights

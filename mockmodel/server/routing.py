@@ -71,13 +71,13 @@ def _matches(method: str, path: str) -> tuple[Match, ...]:
         return ()
     return tuple(
         Match(dialect, route, found.groupdict(""))
-        for route_method, pattern, dialect, route in _routes()
+        for route_method, pattern, dialect, route in routes()
         if route_method == method and (found := pattern.fullmatch(path))
     )
 
 
 @cache
-def _routes() -> list[tuple[str, re.Pattern[str], Dialect, Route]]:
+def routes() -> list[tuple[str, re.Pattern[str], Dialect, Route]]:
     return [
         (route.method if isinstance(route, PlainRoute) else "POST", re.compile(route.pattern), dialect, route)
         for dialect in map(dialects.dialect, dialects.NAMES)

@@ -52,9 +52,12 @@ def serve(
     from mockmodel.server.app import App
     from mockmodel.server.connection import Protocol
     from mockmodel.server.mock import Mock
+    from mockmodel.server.routing import routes
     from mockmodel.server.scopes import Scopes
 
     model = load_model(weights)
+    # Now rather than in the first request, whose client may have a short timeout.
+    _ = routes(), model.transformer, model.decoder
     access = Access(is_loopback(listener.getsockname()[0]), os.environ.get(TOKEN_VARIABLE, ""))
     mock = Mock(
         model=model, drafts=Drafts(model), scopes=Scopes(rules, fault), access=access, relay=relay, checks=checks

@@ -88,6 +88,7 @@ def test_prompt_counts_are_near_the_providers(replayed):
         if fidelity.is_text_only(exchange) and (theirs := fidelity.prompt_tokens(exchange["body"]))
     ]
     assert len(pairs) > 100
+    print(f"{len(pairs)} text-only prompts: median error {fidelity.median_error(pairs):.1%}")
     assert fidelity.median_error(pairs) <= 0.2
 
 
