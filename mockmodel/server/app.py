@@ -39,7 +39,7 @@ class App:
         connection: Connection = asgi["state"]["connection"]
         if connection.lost:
             return
-        connection.task = task = asyncio.current_task()
+        connection.task = task = asyncio.current_task(connection.loop)
         try:
             if not address.matches and (asgi["method"] == "OPTIONS" or address.path.startswith(routing.OWN_PATHS)):
                 await self._control({**asgi, "path": address.path, "mock_scope": address.scope}, receive, send)

@@ -20,10 +20,16 @@ class Connection:
     def __init__(self, protocol: HttpToolsProtocol) -> None:
         self._protocol = protocol
         self._transport = protocol.transport
+        self.loop = protocol.loop  # asking asyncio for it costs a system call
         self.task: asyncio.Task[Any] | None = None  # cancelled when the connection is lost
         self.lost = False
         self.in_request = False  # more of a request is still to come
         self.broken_off = False  # but the client has closed its side
+
+    def arrived_body(self) -> bytes | None:
+        """The request's body, if all of it is here already."""
+        waiting = self.in_request or self.broken_off or self._protocol.pipeline
+        return None if waiting else bytes(self._protocol.cycle.body)
 
     def send_at_once(self, status: int, headers: list[tuple[bytes, bytes]], body: bytes, *, chunked: bool) -> bool:
         """A whole response in one write, where ASGI takes two and checks each header. False if it must go that way."""

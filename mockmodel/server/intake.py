@@ -4,7 +4,6 @@ import asyncio
 import re
 from codecs import BOM_UTF8
 from collections import defaultdict
-from contextlib import nullcontext
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -28,7 +27,6 @@ _SAMPLING: dict[str, Any] = {
     "tokens": Annotated[int, Meta(ge=1, le=limits.OUTPUT_TOKENS)],
 }
 _UNPAUSED_BYTES = 2**15
-_NO_WAIT = nullcontext()
 _SWITCH = {"on": True, "off": False}
 
 
@@ -58,11 +56,21 @@ def head_size(asgi: Scope) -> int:
 
 async def read_body(receive: Receive, headers: dict[str, str], connection: Connection) -> bytes:
     """Raises ApiError for a body that is too large, never ends, or is compressed."""
+    body = connection.arrived_body()
+    if body is None or len(body) > _UNPAUSED_BYTES:
+        body = await _gathered(receive, headers, connection)
+    if body and (encoding := headers.get("content-encoding", "identity")) != "identity":
+        reason = f"The mock reads no compressed body, and this one has content-encoding: {encoding}."
+        raise ApiError("invalid_request", reason, status=415)
+    return body
+
+
+async def _gathered(receive: Receive, headers: dict[str, str], connection: Connection) -> bytes:
     announced = int(headers.get("content-length", 0))
     chunks, size, more = [], 0, announced <= limits.BODY_BYTES
     while more and size <= limits.BODY_BYTES:
         try:
-            async with asyncio.timeout(limits.BODY_SILENCE_SECONDS) if connection.in_request else _NO_WAIT:
+            async with asyncio.timeout(limits.BODY_SILENCE_SECONDS):
                 message = await receive()
         except TimeoutError:
             connection.close_after_answer()
@@ -74,11 +82,7 @@ async def read_body(receive: Receive, headers: dict[str, str], connection: Conne
         raise ApiError("too_large", f"The request body is larger than the limit of {limits.BODY_BYTES >> 20} MB.")
     if more or connection.broken_off:
         raise ApiError("invalid_request", f"The request body stopped after {size} bytes, before its end.", status=408)
-    if size and (encoding := headers.get("content-encoding", "identity")) != "identity":
-        reason = f"The mock reads no compressed body, and this one has content-encoding: {encoding}."
-        raise ApiError("invalid_request", reason, status=415)
-    if size > _UNPAUSED_BYTES:
-        connection.watch()
+    connection.watch()
     return b"".join(chunks)
 
 
