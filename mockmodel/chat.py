@@ -84,6 +84,11 @@ class Logprob(Struct, frozen=True):
     logprob: float
     top: tuple[tuple[bytes, float], ...] = ()
 
+    @classmethod
+    def certain(cls, token: bytes, top: int) -> "Logprob":
+        """Of a token that was not sampled, and so has no rivals."""
+        return cls(token, 0.0, ((token, 0.0),)[:top])
+
 
 PartKind = Literal["text", "reasoning", "tool_call", "refusal"]
 

@@ -142,7 +142,7 @@ class Decoding:
         """The model's own chances, before any setting or mask."""
         sayable, spell = self._decoder.sayable, self._decoder.tokenizer.token_bytes
         if logits is None:
-            return Logprob(spell(token), 0.0, ((spell(token), 0.0),)[:top])
+            return Logprob.certain(spell(token), top)
         logprobs = log_softmax(logits)
         last_place = -min(max(top, 1), len(logits))
         leaders = (logits >= np.partition(logits, last_place)[last_place]).nonzero()[0]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from mockmodel.chat import Conversation, Logprob
+from mockmodel.chat import Conversation, Logprob, Part
 from mockmodel.model import embeddings, template
 from mockmodel.model.decoding import Decoder, Decoding
 from mockmodel.model.exact import Floats, uniform
@@ -46,6 +46,13 @@ class Model:
     def prompt(self, conversation: Conversation, mode: Mode = "text", tool: str = "") -> list[int]:
         """The latest window, ending in the cue for `mode` and then the prefill, or the name of the tool to call."""
         return template.prompt(self.tokenizer, self.window, conversation, mode, tool)
+
+    def certain(self, text: str, top_logprobs: int | None) -> Part:
+        """Text that was scripted or planned rather than sampled, so its tokens count as forced."""
+        tokens = self.tokenizer.encode(text)
+        spelled = map(self.tokenizer.token_bytes, tokens)
+        logprobs = () if top_logprobs is None else tuple([Logprob.certain(token, top_logprobs) for token in spelled])
+        return Part("text", self.tokenizer.pieces(tokens), logprobs=logprobs)
 
     async def generate(self, job: Job) -> Generation:
         if job.exact and job.max_tokens is not None:

@@ -3,9 +3,10 @@
 import asyncio
 
 from cachetools import LRUCache
+from msgspec.structs import replace
 
 from mockmodel import limits
-from mockmodel.chat import Conversation, Logprob, Part, PartKind
+from mockmodel.chat import Conversation, Part, PartKind
 from mockmodel.errors import ApiError
 from mockmodel.model import Model
 from mockmodel.replies import generated
@@ -68,12 +69,8 @@ class Drafts:
     def _tokenized(self, answer: Answer, top_logprobs: int | None) -> Draft:
         texts: list[tuple[PartKind, str | None, str]] = [("reasoning", answer.reasoning, ""), ("text", answer.text, "")]
         texts += [("tool_call", call.arguments, call.name) for call in answer.tool_calls]
-        tokenizer, parts = self._model.tokenizer, []
-        for kind, text, name in texts:
-            if text or name:
-                ids = tokenizer.encode(text or "")
-                # A script is certain of each token.
-                tokens = map(tokenizer.token_bytes, ids) if kind == "text" and top_logprobs is not None else ()
-                logprobs = tuple(Logprob(token, 0.0, ((token, 0.0),)[:top_logprobs]) for token in tokens)
-                parts.append(Part(kind, tokenizer.pieces(ids), name, logprobs))
-        return tuple(parts)
+        return tuple(
+            replace(self._model.certain(text or "", top_logprobs if kind == "text" else None), kind=kind, name=name)
+            for kind, text, name in texts
+            if text or name
+        )

@@ -64,16 +64,16 @@ async def _message(model: Model, conversation: Conversation, choice: int) -> Par
     output = conversation.output or (Output() if in_words else None)
     if output is None:
         return await prose.text(model, conversation, choice)
-    from mockmodel.replies.generated.structured import certain, plan_output, write
+    from mockmodel.replies.generated.structured import plan_output, write
 
     planned = await _planned(plan_output, conversation)
     part = await write(model, conversation, planned, choice)
     if output.unquoted and part.text.startswith('"'):
-        return certain(model, msgspec.json.decode(part.text), conversation.top_logprobs)
+        return model.certain(msgspec.json.decode(part.text), conversation.top_logprobs)
     if start := conversation.prefill.strip():
         if not part.text.startswith(start):
             raise ApiError("invalid_request", "Structured output cannot continue a prefilled answer.")
-        return certain(model, part.text.removeprefix(start), conversation.top_logprobs)
+        return model.certain(part.text.removeprefix(start), conversation.top_logprobs)
     return part
 
 

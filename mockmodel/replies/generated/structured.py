@@ -7,7 +7,7 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from mockmodel.chat import Conversation, Logprob, Part, PartKind
+from mockmodel.chat import Conversation, Part, PartKind
 from mockmodel.errors import ApiError
 from mockmodel.model import Job, Model, job_seed
 from mockmodel.model.grammar import Grammar
@@ -73,20 +73,12 @@ async def write(model: Model, conversation: Conversation, planned: Planned, choi
         written = await model.generate(job)
         part = Part("text", model.tokenizer.pieces(written.tokens), logprobs=written.logprobs)
         if not is_object:
-            part = certain(model, part.text[len(fixed[0]) : -1], top_logprobs)
+            part = model.certain(part.text[len(fixed[0]) : -1], top_logprobs)
         if await without_blocking(partial(_is_instance, part.text, planned.root)):
             return replace(part, kind=kind, name=planned.tool)
     # The model has no say, or its words broke a condition. The plan's samples were validated already.
-    part = certain(model, msgspec.json.encode(filled(planned.plan)).decode(), top_logprobs)
+    part = model.certain(msgspec.json.encode(filled(planned.plan)).decode(), top_logprobs)
     return replace(part, kind=kind, name=planned.tool)
-
-
-def certain(model: Model, text: str, top: int | None) -> Part:
-    """Text that was not sampled as it stands, so its tokens count as forced."""
-    tokens = model.tokenizer.encode(text)
-    spelled = [] if top is None else map(model.tokenizer.token_bytes, tokens)
-    logprobs = tuple([Logprob(token, 0.0, ((token, 0.0),)[:top]) for token in spelled])
-    return Part("text", model.tokenizer.pieces(tokens), logprobs=logprobs)
 
 
 def _is_instance(text: str, root: Node) -> bool:

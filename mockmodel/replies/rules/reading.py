@@ -8,6 +8,7 @@ import msgspec
 
 from mockmodel import dialects, limits
 from mockmodel.chat import ToolCall
+from mockmodel.dialects.shape import spell
 from mockmodel.errors import UserError
 from mockmodel.faults import parse_faults
 from mockmodel.replies.rules.rule import CONDITIONS, Answer, Rule, RuleSet
@@ -24,7 +25,7 @@ _ANSWER_KEYS = ("reply", "json", "tool_calls", "reasoning", "fault")
 
 class RulesError(UserError):
     def __init__(self, problems: list[tuple[Location, str]]) -> None:
-        super().__init__("; ".join(f"{_dotted(at)}: {message}" if at else message for at, message in problems))
+        super().__init__("; ".join(f"{spell(at)}: {message}" if at else message for at, message in problems))
         self.problems = problems
 
 
@@ -45,10 +46,6 @@ def parse_rules(data: Any, spelling: Spelling = lambda at: None) -> RuleSet:
     if reader.problems:
         raise RulesError(reader.problems)
     return rule_set
-
-
-def _dotted(at: Location) -> str:
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in at).lstrip(".")
 
 
 def _as_json(value: Any) -> str:
@@ -189,7 +186,7 @@ class _Reader:
         text = value if isinstance(value, str) else self._spelling(at)
         if text is None:
             hint = "; use json for a structured reply" if at[-1] == "reply" and isinstance(value, dict | list) else ""
-            self.problems.append((at, f"{_dotted(at[-2:] if isinstance(at[-1], int) else at[-1:])} must be text{hint}"))
+            self.problems.append((at, f"{spell(at[-2:] if isinstance(at[-1], int) else at[-1:])} must be text{hint}"))
         return text or ""
 
     def _count(self, value: Any, at: Location) -> int:
